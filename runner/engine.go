@@ -28,7 +28,11 @@ func runEngine(ctx context.Context, j *job) error {
 	if err := j.track(ctx); err != nil {
 		return err
 	}
-	shared := &operator.Job{Tally: j.tally, Drain: j.draining, Board: new(stall.Board), Lookouts: j.lookouts()}
+	shared := &operator.Job{Tally: j.tally, Drain: j.draining, Board: new(stall.Board), Lookouts: j.lookouts(), Overload: j.crew.overload}
+	if j.backlogLimit > 0 {
+		shared.Backlog = spill.NewBacklog(j.spillDir, j.backlogLimit)
+		defer shared.Backlog.Close()
+	}
 	floor := int64(heapFloor)
 	if j.memoryLimit > 0 {
 		shared.Budget = &spill.Budget{Bytes: groupBudget(j.memoryLimit), Dir: j.spillDir}
@@ -45,16 +49,16 @@ func runEngine(ctx context.Context, j *job) error {
 	}
 	defer runtime.KeepAlive(make([]byte, floor))
 
-	pool := engine.NewPool(ctx, j.engine)
-	shared.Context = pool.Context()
+	tasks := j.crew.NewJob(ctx, j.engine)
+	shared.Context = tasks.Context()
 	for _, pipeline := range j.pipelines {
-		plan.Start(pool, shared, pipeline, j.plan)
+		plan.Start(tasks, shared, pipeline, j.plan)
 	}
 	var watcher sync.WaitGroup
 	if j.stallAfter > 0 {
-		watcher.Go(func() { warnOfStalls(pool, shared.Board, j.stallAfter) })
+		watcher.Go(func() { warnOfStalls(tasks, shared.Board, j.stallAfter) })
 	}
-	err := pool.Wait()
+	err := tasks.Wait()
 	watcher.Wait()
 	if teardownErr := shared.Teardown(); teardownErr != nil {
 		return errors.Join(err, teardownErr)
@@ -71,14 +75,14 @@ func groupBudget(limit int64) int64 {
 }
 
 // warnOfStalls reports each stall once, for as long as the job runs.
-func warnOfStalls(pool *engine.Pool, board *stall.Board, after time.Duration) {
+func warnOfStalls(tasks *engine.Job, board *stall.Board, after time.Duration) {
 	ticker := time.NewTicker(after)
 	defer ticker.Stop()
-	stuck := engine.StuckWatch{Pool: pool}
+	stuck := engine.StuckWatch{Job: tasks}
 	var reported []string
 	for {
 		select {
-		case <-pool.Context().Done():
+		case <-tasks.Context().Done():
 			return
 		case <-ticker.C:
 		}
@@ -87,7 +91,7 @@ func warnOfStalls(pool *engine.Pool, board *stall.Board, after time.Duration) {
 			stalls = append(stalls, steps+" has neither returned nor passed anything on")
 		}
 		if stalls = append(stalls, board.Look()...); len(stalls) > 0 && !slices.Equal(stalls, reported) {
-			log.Warnf(pool.Context(), "tiebeam: stalled for %v or more: %s", after, strings.Join(stalls, "; "))
+			log.Warnf(tasks.Context(), "tiebeam: stalled for %v or more: %s", after, strings.Join(stalls, "; "))
 		}
 		reported = stalls
 	}

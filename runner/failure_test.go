@@ -113,8 +113,10 @@ func TestBadSettings(t *testing.T) {
 		"batch size must":                    runner.BatchSize(0),
 		"queue size must":                    runner.QueueSize(0),
 		"epoch size must":                    runner.EpochSize(0),
-		"policy is nil":                      runner.Policy(nil),
-		"scheduling policy: panic: dice":     runner.Policy(schedpolicy.Func(func(_, _ schedpolicy.Task) int { panic("dice") })),
+		"no Priority function":               runner.Policy(schedpolicy.Policy{}),
+		"the pool is nil":                    runner.On(nil),
+		"cannot be negative":                 runner.BacklogLimit(-1),
+		"is no load that can be declared":    runner.Declare(-1, 1),
 	} {
 		p, s := beam.NewPipelineWithRoot()
 		beam.Reshuffle(s, countTo(s, 100))

@@ -17,7 +17,7 @@ func mergeOperator(batched bool) Option {
 			if !batched {
 				capacity *= s.engine.BatchSize
 			}
-			merger := consumer.Pool().NewTask("merge operator", 0)
+			merger := consumer.Job().NewTask(consumer.Operator())
 			m := &mergeQueue{merger: merger, inlet: inlet(merger), batched: batched, queue: make(chan merged, capacity)}
 			m.single = engine.Batch{Elements: make([]element.Element, 1), KeyEnds: make([]int, 2)}
 			return m
@@ -62,7 +62,7 @@ func (m *mergeQueue) Consume(_ int, b *engine.Batch, from, to int) {
 
 func (m *mergeQueue) gather(b *engine.Batch, i int, keyed bool) {
 	if m.pending == nil {
-		m.pending = m.merger.Pool().NewBatch()
+		m.pending = m.merger.Job().NewBatch()
 	}
 	run := m.pending
 	run.Elements = append(run.Elements, b.Elements[i])
@@ -70,7 +70,7 @@ func (m *mergeQueue) gather(b *engine.Batch, i int, keyed bool) {
 		run.Keys = append(run.Keys, b.Key(i)...)
 		run.KeyEnds, run.Marks, run.Next = append(run.KeyEnds, len(run.Keys)), append(run.Marks, b.Marks[i]), b.Marks[i]
 	}
-	if len(run.Elements) >= m.merger.Pool().Config().BatchSize {
+	if len(run.Elements) >= m.merger.Job().Config().BatchSize {
 		m.sendPending()
 	}
 }
@@ -100,7 +100,7 @@ func (m *mergeQueue) ReadEpoch(epoch int64, consume engine.Consume) (int64, bool
 			return next.record.Time, true
 		case next.run != nil:
 			consume(next.run, 0, len(next.run.Elements))
-			m.merger.Pool().Recycle(next.run)
+			m.merger.Job().Recycle(next.run)
 		default:
 			b := &m.single
 			b.Elements[0], b.Next.At = next.record, next.position

@@ -1,11 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"math"
-	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -17,12 +17,23 @@ import (
 	"github.com/tiebeam/tiebeam/schedpolicy"
 )
 
-// Option changes a setting of one run. All but [DrainOn] have a flag.
+// Option changes a setting of one run. All have a flag, but for
+// [DrainOn] and those of a [Pool].
 type Option func(*settings)
 
 type settings struct {
 	engine engine.Config
 	plan   plan.Config
+
+	workers int
+	policy  schedpolicy.Policy
+	// ownsWorkers says that an option has set one of those two.
+	ownsWorkers  bool
+	pool         *Pool
+	demand       demand
+	shedding     sheddingSettings
+	backlogLimit int64
+	mistake      error // of an option
 
 	memoryLimit int64
 	spillDir    string
@@ -34,14 +45,17 @@ type settings struct {
 
 // Workers sets how many tasks run at once (--tiebeam_workers). Zero, the
 // default, means one per core.
-func Workers(n int) Option { return func(s *settings) { s.engine.Workers = n } }
+func Workers(n int) Option { return func(s *settings) { s.workers, s.ownsWorkers = n, true } }
 
 // Parallelism sets how many tasks a stage has (--tiebeam_parallelism, or Beam's
 // own --parallelism). Zero, the default, means one per worker.
 func Parallelism(n int) Option { return func(s *settings) { s.plan.Parallelism = n } }
 
 // Policy sets the rule that picks the next task to run (--tiebeam_policy).
-func Policy(p schedpolicy.Policy) Option { return func(s *settings) { s.engine.Policy = p } }
+// The default is [schedpolicy.Deadline]. To change it while the job runs, use a [Pool].
+func Policy(p schedpolicy.Policy) Option {
+	return func(s *settings) { s.policy, s.ownsWorkers = p, true }
+}
 
 // BatchSize sets how many elements travel together between two tasks
 // (--tiebeam_batch_size).
@@ -63,6 +77,10 @@ func EpochSize(n int) Option { return func(s *settings) { s.plan.EpochSize = n }
 // not fit. Zero, the default, means GOMEMLIMIT if that is set, and else no limit.
 func MemoryLimit(bytes int64) Option { return func(s *settings) { s.memoryLimit = bytes } }
 
+// BacklogLimit sets how many bytes lower classes may fall behind on disk before
+// they hold up a higher class that feeds them (--tiebeam_backlog_limit).
+func BacklogLimit(bytes int64) Option { return func(s *settings) { s.backlogLimit = bytes } }
+
 // SpillDir sets the directory of spill files (--tiebeam_spill_dir). The default
 // is the system's temporary directory, which must not itself be in memory.
 func SpillDir(path string) Option { return func(s *settings) { s.spillDir = path } }
@@ -83,17 +101,18 @@ func StallAfter(d time.Duration) Option { return func(s *settings) { s.stallAfte
 func DrainOn(signal <-chan struct{}) Option { return func(s *settings) { s.drain = signal } }
 
 var (
-	memoryLimitFlag = flag.String("tiebeam_memory_limit", "", "Memory to stay within by spilling groups to disk, such as 512MiB (default: GOMEMLIMIT).")
-	spillDirFlag    = flag.String("tiebeam_spill_dir", "", "Directory of spill files (default: the temporary directory).")
-	strictFlag      = flag.Bool("tiebeam_strict", false, "Check serialization, registration and input mutation as production would need them.")
-	stallAfterFlag  = flag.Duration("tiebeam_stall_after", 30*time.Second, "Warn when a watermark stands still for this long (0: never).")
-	workersFlag     = flag.Int("tiebeam_workers", 0, "Tasks that run at once (0: one per core).")
-	parallelismFlag = flag.Int("tiebeam_parallelism", 0, "Tasks per stage (0: --parallelism if set, else one per worker).")
-	policyFlag      = flag.String("tiebeam_policy", "fcfs", "Which task runs next: "+strings.Join(schedpolicy.Names(), ", ")+".")
-	batchSizeFlag   = flag.Int("tiebeam_batch_size", 1024, "Elements that travel together between two tasks.")
-	queueSizeFlag   = flag.Int("tiebeam_queue_size", 8, "Batches that may wait between two tasks.")
-	fusionFlag      = flag.Bool("tiebeam_fusion", true, "Run consecutive transforms in one task.")
-	epochSizeFlag   = flag.Int("tiebeam_epoch_size", 4096, "Elements that a source emits per epoch. Can change the output.")
+	memoryLimitFlag  = flag.String("tiebeam_memory_limit", "", "Memory to stay within by spilling groups to disk, such as 512MiB (default: GOMEMLIMIT).")
+	backlogLimitFlag = flag.String("tiebeam_backlog_limit", "1GiB", "Disk space in which lower classes may fall behind higher ones.")
+	spillDirFlag     = flag.String("tiebeam_spill_dir", "", "Directory of spill files (default: the temporary directory).")
+	strictFlag       = flag.Bool("tiebeam_strict", false, "Check serialization, registration and input mutation as production would need them.")
+	stallAfterFlag   = flag.Duration("tiebeam_stall_after", 30*time.Second, "Warn when a watermark stands still for this long (0: never).")
+	workersFlag      = flag.Int("tiebeam_workers", 0, "Tasks that run at once (0: one per core).")
+	parallelismFlag  = flag.Int("tiebeam_parallelism", 0, "Tasks per stage (0: --parallelism if set, else one per worker).")
+	policyFlag       = flag.String("tiebeam_policy", "deadline", "Which task runs next: "+strings.Join(schedpolicy.Names(), ", ")+".")
+	batchSizeFlag    = flag.Int("tiebeam_batch_size", 1024, "Elements that travel together between two tasks.")
+	queueSizeFlag    = flag.Int("tiebeam_queue_size", 8, "Batches that may wait between two tasks.")
+	fusionFlag       = flag.Bool("tiebeam_fusion", true, "Run consecutive transforms in one task.")
+	epochSizeFlag    = flag.Int("tiebeam_epoch_size", 4096, "Elements that a source emits per epoch. Can change the output.")
 )
 
 // maxParallelism keeps the lanes between two stages, which number its square,
@@ -106,12 +125,16 @@ func resolve(options []Option) (settings, error) {
 		return settings{}, fmt.Errorf("--tiebeam_policy: %w", err)
 	}
 	s := settings{
-		engine: engine.Config{Workers: *workersFlag, BatchSize: *batchSizeFlag, QueueSize: *queueSizeFlag, Policy: policy},
+		engine: engine.Config{BatchSize: *batchSizeFlag, QueueSize: *queueSizeFlag},
 		plan:   plan.Config{Parallelism: *parallelismFlag, Fusion: *fusionFlag, EpochSize: *epochSizeFlag},
 
+		workers: *workersFlag, policy: policy, shedding: sheddingSettings{*sheddingFlag, *sheddingLogFlag, *sheddingReplayFlag},
 		spillDir: *spillDirFlag, strict: *strictFlag || beamFlag("beam_strict") == "true", stallAfter: *stallAfterFlag,
 	}
 	if s.memoryLimit, err = bytesize.OfFlag("tiebeam_memory_limit", *memoryLimitFlag); err != nil {
+		return settings{}, err
+	}
+	if s.backlogLimit, err = bytesize.OfFlag("tiebeam_backlog_limit", *backlogLimitFlag); err != nil {
 		return settings{}, err
 	}
 	if s.provenance, err = provenanceFromFlags(); err != nil {
@@ -122,12 +145,6 @@ func resolve(options []Option) (settings, error) {
 	}
 	for _, option := range options {
 		option(&s)
-	}
-	if s.engine.Workers == 0 {
-		s.engine.Workers = runtime.GOMAXPROCS(0)
-	}
-	if s.plan.Parallelism == 0 {
-		s.plan.Parallelism = min(max(s.engine.Workers, 1), maxParallelism)
 	}
 	if runtimeLimit := debug.SetMemoryLimit(-1); s.memoryLimit == 0 && runtimeLimit != math.MaxInt64 {
 		s.memoryLimit = runtimeLimit
@@ -145,25 +162,25 @@ func beamFlag(name string) string {
 }
 
 func (s settings) validate() error {
-	errs := []error{s.provenance.validate()}
+	errs := []error{s.mistake, s.provenance.validate(), s.shedding.validate(), s.demand.validate()}
 	positive := func(name string, n int) {
 		if n < 1 {
 			errs = append(errs, fmt.Errorf("%s must be at least 1, not %d", name, n))
 		}
 	}
-	positive("workers", s.engine.Workers)
-	positive("parallelism", s.plan.Parallelism)
+	positive("workers", cmp.Or(s.workers, 1))
+	positive("parallelism", cmp.Or(s.plan.Parallelism, 1))
 	positive("batch size", s.engine.BatchSize)
 	positive("queue size", s.engine.QueueSize)
 	positive("epoch size", s.plan.EpochSize)
 	if s.plan.Parallelism > maxParallelism {
 		errs = append(errs, fmt.Errorf("parallelism must be at most %d, not %d", maxParallelism, s.plan.Parallelism))
 	}
-	if s.memoryLimit < 0 || s.stallAfter < 0 {
-		errs = append(errs, errors.New("the memory limit and the stall time cannot be negative"))
+	if s.memoryLimit < 0 || s.backlogLimit < 0 || s.stallAfter < 0 {
+		errs = append(errs, errors.New("the memory limit, the backlog limit and the stall time cannot be negative"))
 	}
-	if s.engine.Policy == nil {
-		errs = append(errs, errors.New("the policy is nil"))
+	if s.pool != nil && s.ownsWorkers {
+		errs = append(errs, errors.New("a pipeline on a pool has the pool's workers and policy, so it cannot set its own"))
 	}
 	return errors.Join(errs...)
 }

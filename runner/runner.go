@@ -55,7 +55,7 @@ func Run(ctx context.Context, p *beam.Pipeline, options ...Option) (beam.Pipelin
 
 // RunReference executes p on the sequential interpreter that defines Tiebeam's
 // order. It is slow, and meant for tests. Of the options only [EpochSize],
-// [Strict], [DrainOn], [Provenance] and [ProvenanceLimit] matter. It finds the
+// [Strict], [DrainOn], [ReplayShedding], [Provenance] and [ProvenanceLimit] matter. It finds the
 // sources of a result, but not the steps between, nor what was dropped.
 func RunReference(ctx context.Context, p *beam.Pipeline, options ...Option) (beam.PipelineResult, error) {
 	return execute(ctx, p, options, func(ctx context.Context, j *job) error {
@@ -72,6 +72,7 @@ type job struct {
 	pipelines []model.Pipeline
 	draining  context.Context // ends when a drain begins
 	tally     *tally.Tally
+	crew      *crew
 }
 
 func execute(ctx context.Context, p *beam.Pipeline, options []Option, run func(context.Context, *job) error) (beam.PipelineResult, error) {
@@ -102,7 +103,9 @@ func execute(ctx context.Context, p *beam.Pipeline, options []Option, run func(c
 		case <-j.draining.Done():
 		}
 	}()
-	err = run(native.WithDrain(native.WithOrder(ctx), j.draining), j)
+	err = j.onPool(ctx, func() error {
+		return j.withGates(ctx, func() error { return run(native.WithDrain(native.WithOrder(ctx), j.draining), j) })
+	})
 	return result{id: j.tally.JobID, metrics: j.tally.Results()}, err
 }
 

@@ -50,9 +50,14 @@ func (s schedule) String() string {
 
 func (s schedule) options() []Option {
 	dice := rand.New(rand.NewPCG(uint64(s.workers), 0))
+	random := schedpolicy.Policy{Priority: func(*schedpolicy.Operator) schedpolicy.Priority { return schedpolicy.Priority{dice.Float64()} }}
 	return []Option{
 		Workers(s.workers), Parallelism(s.parallelism), BatchSize(s.batch), QueueSize(s.queue), Fusion(s.fusion),
-		Policy(schedpolicy.Func(func(_, _ schedpolicy.Task) int { return dice.IntN(3) - 1 })),
+		Policy(random),
+		func(s *settings) {
+			s.pool, s.demand = nil, demand{}
+			s.shedding.on, s.shedding.log = s.shedding.replay != "", ""
+		},
 	}
 }
 
@@ -61,8 +66,8 @@ func (s schedule) options() []Option {
 // names the first transform to differ: one that reads the clock, random numbers
 // or a map's order, or that carries fields from one bundle to the next.
 //
-// DoFns without outputs are left out, so nothing is written. The input must be
-// finite and the same each time. The first run is kept in [SpillDir].
+// DoFns without outputs are left out, so nothing is written, and nothing is shed
+// unless from a log. The input must be finite and the same each time. The first run is kept in [SpillDir].
 func Verify(ctx context.Context, build func(beam.Scope), options ...Option) (v Verification, err error) {
 	s, err := resolve(options)
 	if err != nil {

@@ -1,83 +1,57 @@
 // Package schedpolicy lets an application decide which part of a pipeline runs
 // next, after "Haren: A Framework for Ad-Hoc Thread Scheduling Policies for Data
-// Streaming Applications".
+// Streaming Applications" (Palyvos-Giannas, Gulisano and Papatriantafilou).
 //
-// A job has more tasks than workers. Whenever a worker is free, it goes to the
-// task that the [Policy] ranks first among those that can run:
+// A job has more operators than workers. A [Policy] is two functions of the
+// operators' features:
 //
-//	tasks that can run ──► Policy ──► first ──► worker
+//	operators ──► Assign ──► a worker's share ──► Priority ──► the one that runs
+//	          who runs what                     in which order
 //
 // A policy changes latency and memory use. It never changes the output.
 package schedpolicy
 
-import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
-// Task is what a policy knows about a task that can run. Times count from the
-// start of the job.
-type Task struct {
-	// Stage names the first transform that the task runs.
-	Stage string
-	// Depth is the number of stages between the task and its furthest source.
-	Depth int
-	// Queued is the number of elements waiting at the task's inputs.
-	Queued int
-	// HeadArrival is when the data that the task handles next entered the job.
-	HeadArrival time.Duration
-	// LastRun is when the task last had a worker.
-	LastRun time.Duration
+// Policy decides who runs what, and in which order. Its functions must return
+// quickly, and must not change or keep the operators that they are shown.
+type Policy struct {
+	// Name appears in errors.
+	Name string
+	// Needs lists the features that the functions read. The others are not
+	// collected, and stay zero.
+	Needs Features
+	// Priority is Haren's intra-thread function. It is called for an operator that
+	// can run, whenever a feature that it needs has changed, and never twice at once.
+	Priority func(o *Operator) Priority
+	// Assign is Haren's inter-thread function. If it is nil, every operator goes
+	// to whichever worker is free first.
+	Assign Assignment
+	// Period is how often averages are refreshed and Assign is called. Zero means
+	// [DefaultPeriod]. An operator that has waited for two periods is let in ahead
+	// of its priority.
+	Period time.Duration
+
+	dedicated bool
 }
 
-// Policy ranks tasks.
-type Policy interface {
-	// Compare is negative if a should run before b, positive if after, and zero
-	// if either will do. A job calls it from one goroutine at a time, and all
-	// its tasks wait meanwhile.
-	Compare(a, b Task) int
-}
+// DefaultPeriod is the Period of a policy that sets none.
+const DefaultPeriod = 100 * time.Millisecond
 
-// Func is a Policy written as a function.
-type Func func(a, b Task) int
+// Priority ranks an operator. The first place in which two priorities differ
+// decides, and the higher goes first. Equals take turns.
+type Priority [4]float64
 
-// Compare calls f.
-func (f Func) Compare(a, b Task) int { return f(a, b) }
+// Assignment returns, for each of the operators, a worker from 0 to workers-1
+// or [AnyWorker]. It may run at the same time as a policy's Priority.
+type Assignment func(operators []Operator, workers int) []int
 
-// FCFS runs the oldest data first, which keeps the maximum latency low. It is
-// the default.
-func FCFS() Policy {
-	return Func(func(a, b Task) int {
-		return cmp.Or(cmp.Compare(a.HeadArrival, b.HeadArrival), cmp.Compare(b.Depth, a.Depth))
-	})
-}
+// AnyWorker leaves an operator to whichever worker is free first.
+const AnyWorker = -1
 
-// QueueSize runs the task with the longest input queue first.
-func QueueSize() Policy {
-	return Func(func(a, b Task) int {
-		return cmp.Or(cmp.Compare(b.Queued, a.Queued), cmp.Compare(a.LastRun, b.LastRun))
-	})
-}
+// Dedicated is the baseline that schedules nothing: every operator runs whenever
+// it can, on a goroutine of its own, and Go shares out the cores.
+func Dedicated() Policy { return Policy{Name: "dedicated", dedicated: true} }
 
-// RoundRobin lets the tasks take turns.
-func RoundRobin() Policy {
-	return Func(func(a, b Task) int { return cmp.Compare(a.LastRun, b.LastRun) })
-}
-
-var builtIn = map[string]func() Policy{"fcfs": FCFS, "queue-size": QueueSize, "round-robin": RoundRobin}
-
-// Names lists the policies that [ByName] knows.
-func Names() []string { return slices.Sorted(maps.Keys(builtIn)) }
-
-// ByName returns the policy that a command line calls name.
-func ByName(name string) (Policy, error) {
-	policy, ok := builtIn[name]
-	if !ok {
-		return nil, fmt.Errorf("unknown policy %q: choose from %s", name, strings.Join(Names(), ", "))
-	}
-	return policy(), nil
-}
+// IsDedicated reports whether p is [Dedicated].
+func (p Policy) IsDedicated() bool { return p.dedicated }

@@ -42,11 +42,9 @@ func AssignTimestamps[T any](
 	if maxDisorder < 0 {
 		panic(fmt.Errorf("%v: maxDisorder is %v; it cannot be negative", s, maxDisorder))
 	}
-	if col.IsValid() && typex.IsKV(col.Type()) {
-		requireType(s, col, typex.NewKV(col.Type().Components()[0], typeOf[T]()))
+	if requireValues[T](s, col); typex.IsKV(col.Type()) {
 		return beam.ParDo2(s, &stampPairFn{Timestamp: encode1x1(timestamp)}, col)
 	}
-	requireType(s, col, typeOf[T]())
 	return beam.ParDo2(s, &stampFn{Timestamp: encode1x1(timestamp)}, col)
 }
 

@@ -19,6 +19,15 @@ func requireType(s beam.Scope, col beam.PCollection, want typex.FullType) {
 	}
 }
 
+// requireValues panics unless col holds values of type T, alone or in pairs.
+func requireValues[T any](s beam.Scope, col beam.PCollection) {
+	if col.IsValid() && typex.IsKV(col.Type()) {
+		requireType(s, col, typex.NewKV(col.Type().Components()[0], typeOf[T]()))
+	} else {
+		requireType(s, col, typeOf[T]())
+	}
+}
+
 func typeOf[T any]() typex.FullType { return typex.New(reflect.TypeFor[T]()) }
 
 func pairOf[K, V any]() typex.FullType { return typex.NewKV(typeOf[K](), typeOf[V]()) }

@@ -25,7 +25,7 @@ type runCommand struct {
 	policy, runner        string
 	workers, parallelism  int
 	memoryLimit, spillDir string
-	strict                bool
+	strict, fusion        bool
 	provenance            provenanceFlags
 	allFlags              *pflag.FlagSet
 }
@@ -50,7 +50,8 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 	flags.StringVar(&r.outputFormat, "format", "", "json (JSON Lines) or text (default: text on a terminal, else json)")
 	flags.IntVar(&r.workers, "workers", 0, "tasks that run at once (default: one per core)")
 	flags.IntVar(&r.parallelism, "parallelism", 0, "tasks per stage (default: one per worker)")
-	flags.StringVar(&r.policy, "policy", "fcfs", "which task runs next: "+strings.Join(schedpolicy.Names(), ", "))
+	flags.StringVar(&r.policy, "policy", "deadline", "which task runs next: "+strings.Join(schedpolicy.Names(), ", "))
+	flags.BoolVar(&r.fusion, "fusion", true, "run consecutive transforms in one task; --fusion=false leaves every choice to the policy")
 	flags.StringVar(&r.memoryLimit, "memory-limit", "", "`size` to stay within by spilling groups to disk, such as 256MiB")
 	flags.StringVar(&r.spillDir, "spill-dir", "", "`directory` of spill files (default: the temporary directory)")
 	flags.BoolVar(&r.strict, "strict", false, "serialize every DoFn and element, as a cluster would")
@@ -71,8 +72,8 @@ func (r *runCommand) options() ([]runner.Option, error) {
 	policy, policyErr := schedpolicy.ByName(r.policy)
 	options, err := r.provenance.options(r.allFlags)
 	return append(options,
-		runner.Workers(r.workers), runner.Parallelism(r.parallelism), runner.Policy(policy), runner.Strict(r.strict),
-		runner.MemoryLimit(limit), runner.SpillDir(r.spillDir), runner.DrainOn(r.drain.started),
+		runner.Workers(r.workers), runner.Parallelism(r.parallelism), runner.Policy(policy), runner.Fusion(r.fusion),
+		runner.Strict(r.strict), runner.MemoryLimit(limit), runner.SpillDir(r.spillDir), runner.DrainOn(r.drain.started),
 	), errors.Join(limitErr, policyErr, err)
 }
 

@@ -130,6 +130,15 @@ func (m *Meta) SetRecord(o *Origin, position uint64, time int64, value any) {
 	m.origin, m.position, m.time, m.value = o, position, time, value
 }
 
+// AsRecord returns the arguments of [Origin.Record], or a nil origin if m does not
+// come from there.
+func (m *Meta) AsRecord() (o *Origin, position uint64, time int64, value any) {
+	if m.origin == nil {
+		return nil, 0, 0, nil
+	}
+	return m.origin, m.position, m.time, m.value
+}
+
 // Meta returns the Meta of an element that n has caused.
 func (n *Node) Meta() Meta { return Meta{value: n} }
 

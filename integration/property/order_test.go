@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
@@ -30,7 +31,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 // TestEngineMatchesReference varies everything that must not matter.
 func TestEngineMatchesReference(t *testing.T) {
 	used := map[string]bool{}
-	lines, runs, spilled := 0, 0, 0
+	lines, runs, spilled, backlogged := 0, 0, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		random := rand.New(rand.NewPCG(seed, 2))
 		epochs := runner.EpochSize(oneOf(random, 1, 7, 32, 100, 4096))
@@ -58,11 +59,14 @@ func TestEngineMatchesReference(t *testing.T) {
 			if runs++; testkit.Counter(result, "spilled_bytes") > 0 {
 				spilled++
 			}
+			if testkit.Counter(result, "backlog_bytes") > 0 {
+				backlogged++
+			}
 		}
 	}
-	t.Logf("%d runs equal the reference's %d lines; %d of them spilled", runs, lines, spilled)
-	if spilled == 0 && *seedCount >= 100 {
-		t.Error("no run spilled to disk")
+	t.Logf("%d runs equal the reference's %d lines; %d spilled groups and %d a backlog", runs, lines, spilled, backlogged)
+	if min(spilled, backlogged) == 0 && *seedCount >= 100 {
+		t.Error("groups and backlogs must each go to disk in some run")
 	}
 	for _, name := range randompipe.OperationNames() {
 		if !used[name] && *seedCount >= 100 {
@@ -77,20 +81,30 @@ func randomSettings(random *rand.Rand) (string, []runner.Option) {
 	workers, parallelism := oneOf(random, 1, 2, 3, 8), oneOf(random, 1, 2, 3, 5, 8)
 	batch, queue, fusion := oneOf(random, 1, 2, 7, 64, 1024), oneOf(random, 1, 1, 2, 8), random.IntN(3) > 0
 	memory := oneOf[int64](random, 0, 0, 32<<10, 512<<10) // groups may keep a thirty-second of it
-	name := oneOf(random, append(schedpolicy.Names(), "random", "random", "sources-first")...)
+	backlog, policy := oneOf[int64](random, 0, 2<<10, 1<<30), randomPolicy(random)
+	return fmt.Sprintf("workers=%d parallelism=%d batch=%d queue=%d fusion=%v policy=%s memory=%d backlog=%d",
+			workers, parallelism, batch, queue, fusion, policy.Name, memory, backlog),
+		[]runner.Option{
+			runner.Workers(workers), runner.Parallelism(parallelism), runner.BatchSize(batch), runner.QueueSize(queue),
+			runner.Fusion(fusion), runner.Policy(policy), runner.MemoryLimit(memory), runner.BacklogLimit(backlog),
+		}
+}
+
+func randomPolicy(random *rand.Rand) schedpolicy.Policy {
+	name := oneOf(random, append(schedpolicy.Names(), "random", "random", "random", "sources-first", "sources-first")...)
 	dice := rand.New(rand.NewPCG(random.Uint64(), 3))
 	policy, _ := schedpolicy.ByName(name)
 	switch name {
 	case "random":
-		policy = schedpolicy.Func(func(_, _ schedpolicy.Task) int { return dice.IntN(3) - 1 })
+		policy.Priority = func(*schedpolicy.Operator) schedpolicy.Priority { return schedpolicy.Priority{dice.Float64()} }
 	case "sources-first":
-		policy = schedpolicy.Func(func(a, b schedpolicy.Task) int { return a.Depth - b.Depth })
+		policy.Priority = func(o *schedpolicy.Operator) schedpolicy.Priority { return schedpolicy.Priority{-float64(o.Depth)} }
 	}
-	return fmt.Sprintf("workers=%d parallelism=%d batch=%d queue=%d fusion=%v policy=%s memory=%d", workers, parallelism, batch, queue, fusion, name, memory),
-		[]runner.Option{
-			runner.Workers(workers), runner.Parallelism(parallelism), runner.BatchSize(batch),
-			runner.QueueSize(queue), runner.Fusion(fusion), runner.Policy(policy), runner.MemoryLimit(memory),
-		}
+	// A run is over within the default period, before any average or assignment counts.
+	assignment := random.IntN(4)
+	policy.Name, policy.Period = fmt.Sprintf("%s/%d", name, assignment), oneOf(random, 0, 200*time.Microsecond, time.Millisecond)
+	policy.Assign = []schedpolicy.Assignment{nil, nil, schedpolicy.ByQuery, schedpolicy.AtRandom}[assignment]
+	return policy
 }
 
 // transcript is all that a run produced, unsorted: each output, then the counters.
@@ -100,7 +114,7 @@ func transcript(p *randompipe.Pipeline, result beam.PipelineResult) (lines []str
 		lines = slices.AppendSeq(lines, strings.Lines(output.String()))
 	}
 	for _, counter := range result.Metrics().AllMetrics().Counters() {
-		if counter.Name() != "spilled_bytes" {
+		if counter.Name() != "spilled_bytes" && counter.Name() != "backlog_bytes" {
 			lines = append(lines, fmt.Sprintf("%v = %d", counter.Key, counter.Result()))
 		}
 	}

@@ -10,6 +10,7 @@ package native
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
@@ -33,6 +34,21 @@ type Assign struct {
 // several tasks at once.
 type Parallel struct{}
 
+// Class replaces nothing. It gives the steps in its scope a priority class.
+type Class int
+
+// Target replaces nothing. It gives the steps in its scope a latency target.
+type Target time.Duration
+
+// Shed drops some of its input under overload. Either function may be nil.
+type Shed struct {
+	Utility func(value any) float64
+	Scale   func(value any, weight float64) any
+}
+
+func (Class) spec()    {}
+func (Target) spec()   {}
+func (Shed) spec()     {}
 func (Merge) spec()    {}
 func (Assign) spec()   {}
 func (Parallel) spec() {}

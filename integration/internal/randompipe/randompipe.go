@@ -14,6 +14,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
 	"github.com/tiebeam/tiebeam/genealog"
+	"github.com/tiebeam/tiebeam/transforms"
 )
 
 // Pipeline is a random pipeline that can be run once.
@@ -55,10 +56,17 @@ func Explained(seed uint64) *Pipeline { return build(seed, true) }
 func build(seed uint64, explained bool) *Pipeline {
 	p := &Pipeline{Beam: beam.NewPipeline()}
 	b := &builder{Rand: rand.New(rand.NewPCG(seed, 1))}
+	wishes := rand.New(rand.NewPCG(seed, 4))
 	apply := func(choices []operation) {
 		op := choices[b.IntN(len(choices))]
 		p.Operations = append(p.Operations, op.name)
 		b.scope = p.Beam.Root().Scope(fmt.Sprintf("%d-%s", len(p.Operations), op.name))
+		if wishes.IntN(4) == 0 {
+			b.scope = transforms.Class(b.scope, wishes.IntN(3))
+		}
+		if wishes.IntN(8) == 0 {
+			b.scope = transforms.Target(b.scope, time.Duration(1+wishes.IntN(50))*time.Millisecond)
+		}
 		op.apply(b)
 	}
 	for range 1 + b.IntN(3) {

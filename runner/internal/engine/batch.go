@@ -59,8 +59,13 @@ type Batch struct {
 	// Bytes estimates the memory that the elements hold, if there is a limit.
 	Bytes int
 
-	arrival time.Duration
+	// Arrival is when, on the pool's clock, what caused the elements entered the job.
+	Arrival time.Duration
+
+	apart int // elements that it stands for, which travel through a gate
 }
+
+func (b *Batch) size() int { return len(b.Elements) + b.apart }
 
 // Control is what a batch says besides its elements.
 type Control struct {
@@ -90,6 +95,7 @@ func (b *Batch) Key(i int) []byte {
 
 // Take returns element i of b, and makes its provenance the task's.
 func (t *Task) Take(b *Batch, i int) *element.Element {
+	t.Tick()
 	e := &b.Elements[i]
 	if b.Origin != nil {
 		t.Cause.SetRecord(b.Origin, b.Positions[i], e.Time, e.Value)
@@ -100,15 +106,15 @@ func (t *Task) Take(b *Batch, i int) *element.Element {
 }
 
 // NewBatch returns an empty batch, reusing the memory of a recycled one.
-func (p *Pool) NewBatch() *Batch {
-	if b, ok := p.batches.Get().(*Batch); ok {
+func (j *Job) NewBatch() *Batch {
+	if b, ok := j.batches.Get().(*Batch); ok {
 		return b
 	}
 	return &Batch{KeyEnds: []int{0}}
 }
 
 // Recycle takes back a batch that has been consumed.
-func (p *Pool) Recycle(b *Batch) {
+func (j *Job) Recycle(b *Batch) {
 	if b.KeyEnds == nil {
 		return // a bare marker
 	}
@@ -118,13 +124,13 @@ func (p *Pool) Recycle(b *Batch) {
 	*b = Batch{
 		Elements: b.Elements[:0], Marks: b.Marks[:0], Causes: b.Causes[:0], Positions: b.Positions[:0], Keys: b.Keys[:0], KeyEnds: b.KeyEnds[:1],
 	}
-	p.batches.Put(b)
+	j.batches.Put(b)
 }
 
 // Overweight adds bytes to the weight of b, and reports whether it should be sent.
-func (p *Pool) Overweight(b *Batch, bytes int) bool {
+func (j *Job) Overweight(b *Batch, bytes int) bool {
 	b.Bytes += bytes
-	return b.Bytes >= p.config.BatchBytes
+	return b.Bytes >= j.config.BatchBytes
 }
 
 // Advance moves the task's mark forward to m, if that is ahead.

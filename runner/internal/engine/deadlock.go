@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"strings"
+	"time"
 )
 
 // breakDeadlock makes room if t, which has just parked, closed a cycle of waits.
@@ -14,7 +15,7 @@ import (
 // then exceed its lane's capacity by a batch. This is Parks' rule for process
 // networks. Lanes grow only when nothing else can move, and by at most what one
 // epoch puts on them.
-func (p *Pool) breakDeadlock(t *Task) {
+func (p *Pool) breakDeadlock(t *Task, now time.Duration) {
 	var oldest *Task
 	for member := t; ; {
 		if member.state != parked || member.waitsFor == nil {
@@ -28,13 +29,13 @@ func (p *Pool) breakDeadlock(t *Task) {
 		}
 	}
 	if oldest == nil {
-		cycle := []string{t.info.Stage}
+		cycle := []string{t.operator.Name}
 		for member := t.waitsFor; member != t; member = member.waitsFor {
-			cycle = append(cycle, member.info.Stage)
+			cycle = append(cycle, member.operator.Name)
 		}
-		p.failLocked(errors.New("internal error: these stages wait for each other's output: " + strings.Join(cycle, ", ")))
+		t.job.failLocked(errors.New("internal error: these stages wait for each other's output: " + strings.Join(cycle, ", ")))
 		return
 	}
 	oldest.fullLane.excused = true
-	oldest.unpark()
+	oldest.unpark(now)
 }

@@ -28,7 +28,7 @@ func (lanes DealtInlet) ReadEpoch(epoch int64, consume Consume) (int64, bool) {
 		}
 		consume(b, 0, len(b.Elements))
 		ended, watermark := b.EndsEpoch, b.Watermark
-		lane.consumer.pool.Recycle(b)
+		lane.consumer.job.Recycle(b)
 		if ended {
 			return watermark, true
 		}
@@ -75,7 +75,7 @@ func (in *MergingInlet) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 		for c.hasElement() && (limit == nil || !limit.before(&c.batch.Marks[c.next])) {
 			c.next++
 		}
-		pool := c.lane.consumer.pool
+		job := c.lane.consumer.job
 		if c.next > from {
 			consume(c.batch, from, c.next)
 		}
@@ -83,11 +83,11 @@ func (in *MergingInlet) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 		case c.hasElement():
 		case c.batch.EndsEpoch:
 			watermark = min(watermark, c.batch.Watermark)
-			pool.Recycle(c.batch)
+			job.Recycle(c.batch)
 			open[lowest] = open[len(open)-1]
 			open = open[:len(open)-1]
 		case c.next == from:
-			pool.Recycle(c.batch)
+			job.Recycle(c.batch)
 			if c.batch, c.next = c.lane.Pop(), 0; c.batch == nil {
 				return 0, false
 			}

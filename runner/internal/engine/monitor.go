@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"runtime/metrics"
 	"slices"
 	"time"
@@ -9,55 +8,58 @@ import (
 
 const (
 	monitorTick = 2 * time.Millisecond
-	// A task is suspected of blocking after this many ticks without a check-in,
-	// and taken to be blocked, whatever the Go scheduler says, after that many.
-	suspectTicks, certainTicks = 2, 500
+	// A task is taken to be blocked, whatever Go says, after this long without a check-in.
+	certainAfter = time.Second
+	// One that has blocked is expected to do so again for this long.
+	blockingLasts = 100 * time.Millisecond
 )
 
-// monitor ends the job on cancellation, and takes permits from tasks that block
-// in user code. It ticks only while tasks wait for a permit, so an idle job
-// uses no CPU.
-func (p *Pool) monitor(stop <-chan struct{}) {
-	timer := time.NewTimer(monitorTick)
-	timer.Stop()
-	defer timer.Stop()
-	cancelled := p.ctx.Done()
-	for {
-		select {
-		case <-stop:
-			return
-		case <-cancelled:
-			cancelled = nil
-			p.fail(context.Cause(p.ctx))
-		case <-p.contended:
-			timer.Reset(monitorTick)
-		case <-timer.C:
-			if p.detachBlocked() {
-				timer.Reset(monitorTick)
+// monitor takes permits from tasks that block in user code. It ticks only while
+// tasks wait for a permit, so an idle pool uses no CPU.
+type monitor struct {
+	timer    *time.Timer
+	watching bool
+	// suspicious says that a permit went unused at the last tick.
+	suspicious bool
+}
+
+// watch needs the pool's mutex.
+func (p *Pool) watch() {
+	m := &p.monitor
+	switch {
+	case m.watching:
+	case m.timer == nil:
+		m.timer = time.AfterFunc(monitorTick, p.detachBlocked)
+	default:
+		m.timer.Reset(monitorTick)
+	}
+	m.watching = true
+}
+
+func (p *Pool) detachBlocked() {
+	// A slow computation must keep its permit, or Workers would not limit the cores
+	// in use. It shows up as a busy goroutine; a blocked call does not. Nor would a
+	// task that waits for the mutex, so they are counted first.
+	busy := busyGoroutines()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var quietest *Task
+	held := 0
+	for _, t := range p.holders {
+		if t != nil {
+			if held++; quietest == nil || t.heardAt < quietest.heardAt {
+				quietest = t
 			}
 		}
 	}
-}
-
-// detachBlocked reports whether tasks still wait for a permit.
-func (p *Pool) detachBlocked() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, t := range p.running {
-		t.silentTicks++
+	m, now := &p.monitor, p.now()
+	unused := busy < held && p.scheduler.Waiting() > 0
+	if unused && m.suspicious || held > 0 && now-quietest.heardAt >= certainAfter {
+		quietest.blocksUntil, unused = now+blockingLasts, false
+		p.release(quietest, now)
 	}
-	if len(p.ready) > 0 && len(p.running) > 0 {
-		t := slices.MaxFunc(p.running, func(a, b *Task) int { return a.silentTicks - b.silentTicks })
-		// A slow computation must keep its permit, or Workers would not limit
-		// the cores in use. It shows up as a busy goroutine; a blocked call does not.
-		if t.silentTicks >= certainTicks || t.silentTicks >= suspectTicks && busyGoroutines() < len(p.running) {
-			p.release(t)
-			t.state = detached
-			p.dispatch()
-		}
-	}
-	p.watching = len(p.ready) > 0 && p.err == nil
-	return p.watching
+	m.suspicious, m.watching = unused, false
+	p.dispatch(now)
 }
 
 // busyGoroutines counts the goroutines that want a core, besides the caller.
@@ -69,22 +71,22 @@ func busyGoroutines() int {
 
 // StuckWatch finds tasks that stay inside one call of user code.
 type StuckWatch struct {
-	Pool *Pool
-	seen map[*Task]uint64
+	Job  *Job
+	seen map[*Task]time.Duration
 }
 
 // Look returns the Steps of the tasks that have neither waited nor checked in
 // since the last look.
 func (w *StuckWatch) Look() (stuck []string) {
-	w.Pool.mu.Lock()
-	defer w.Pool.mu.Unlock()
-	seen := map[*Task]uint64{}
-	for t := range w.Pool.tasks {
+	w.Job.pool.mu.Lock()
+	defer w.Job.pool.mu.Unlock()
+	seen := map[*Task]time.Duration{}
+	for t := range w.Job.tasks {
 		if t.state == running || t.state == detached {
-			if before, ok := w.seen[t]; ok && before == t.checkIns {
+			if before, ok := w.seen[t]; ok && before == t.heardAt {
 				stuck = append(stuck, t.Steps)
 			}
-			seen[t] = t.checkIns
+			seen[t] = t.heardAt
 		}
 	}
 	w.seen = seen

@@ -55,7 +55,7 @@ type Outlet struct {
 // NewOutlet returns an outlet of task t.
 func NewOutlet(t *Task, lanes []*Lane, route Route) *Outlet {
 	o := &Outlet{
-		Route: route, task: t, lanes: lanes, batchSize: t.pool.config.BatchSize,
+		Route: route, task: t, lanes: lanes, batchSize: t.job.config.BatchSize,
 		open: make([]*Batch, len(lanes)), promised: make([]Mark, len(lanes)),
 	}
 	for shard := range o.owners {
@@ -78,8 +78,8 @@ func (o *Outlet) Process(e *element.Element) {
 	}
 	b := o.open[lane]
 	if b == nil {
-		b = o.task.pool.NewBatch()
-		b.arrival = o.task.arrival
+		b = o.task.job.NewBatch()
+		b.Arrival = o.task.arrival
 		o.open[lane] = b
 	}
 	b.Elements = append(b.Elements, *e)
@@ -97,13 +97,13 @@ func (o *Outlet) Process(e *element.Element) {
 		b.Marks = append(b.Marks, o.mark())
 		o.position++
 	}
-	if len(b.Elements) >= o.batchSize || o.Weigh != nil && o.task.pool.Overweight(b, o.Weigh(e)) {
+	if len(b.Elements) >= o.batchSize || o.Weigh != nil && o.task.job.Overweight(b, o.Weigh(e)) {
 		o.lanes[lane].Push(o.take(lane))
 		o.task.Throttle()
 	}
 }
 
-// Pass gives the elements of b to receiver, and b itself to the pool. An outlet
+// Pass gives the elements of b to receiver, and b itself back to the job. An outlet
 // that would only copy them to another batch gets the whole of b.
 func (t *Task) Pass(b *Batch, receiver element.Receiver) {
 	if o, ok := receiver.(*Outlet); ok && o.AppendKey == nil && o.Detach == nil && o.Marking == Unmarked {
@@ -115,7 +115,7 @@ func (t *Task) Pass(b *Batch, receiver element.Receiver) {
 	for i := range b.Elements {
 		receiver.Process(t.Take(b, i))
 	}
-	t.pool.Recycle(b)
+	t.job.Recycle(b)
 }
 
 // EndEpoch sends the rest of the epoch and its watermark.
@@ -151,7 +151,7 @@ func (o *Outlet) flush() {
 func (o *Outlet) take(lane int) *Batch {
 	b := o.open[lane]
 	if b == nil {
-		b = &Batch{arrival: o.task.arrival}
+		b = &Batch{Arrival: o.task.arrival}
 	}
 	b.Next, b.Clock = o.mark(), o.task.Clock
 	o.open[lane], o.promised[lane] = nil, b.Next

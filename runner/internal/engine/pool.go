@@ -5,165 +5,170 @@
 // permits. It gives the permit up when a lane is empty or full, even from
 // inside a user's emit call, and the policy picks who gets it next.
 //
-// One mutex guards the pool, its tasks and their lanes. It is taken once per
-// batch, not per element, and it gives deadlock detection a consistent view.
+// One mutex guards the pool, its jobs, their tasks and their lanes. It is taken
+// once per batch, not per element, and it gives deadlock detection a consistent view.
 package engine
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/tiebeam/tiebeam/schedpolicy"
+	"github.com/tiebeam/tiebeam/schedpolicy/scheduler"
 )
 
-// Config holds the settings that must not change a job's output.
-type Config struct {
-	Workers   int // tasks that run at once
-	BatchSize int // elements in a batch
-	QueueSize int // batches in a lane
-	Policy    schedpolicy.Policy
-	// BatchBytes, if not 0, also ends a batch by the memory that it holds.
-	BatchBytes int
-}
-
-// Pool schedules the tasks of one job.
+// Pool shares workers among the tasks of any number of jobs.
 type Pool struct {
-	config  Config
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	start   time.Time
-	batches sync.Pool
-	active  sync.WaitGroup
+	start time.Time
 
 	mu        sync.Mutex
-	tasks     map[*Task]struct{}
-	ready     []*Task
-	running   []*Task
-	err       error
-	contended chan struct{} // wakes the monitor
-	watching  bool
+	scheduler *scheduler.Scheduler[*Task]
+	workers   int
+	holders   []*Task // by worker; longer than workers after the pool has shrunk
+	jobs      map[*Job]struct{}
+	queries   int
+	monitor   monitor
+	usage     Usage
+	queuedAt  time.Duration // when usage.Waiting was last brought up to date
 }
 
-// NewPool returns a pool whose job ends when ctx does.
-func NewPool(ctx context.Context, config Config) *Pool {
-	p := &Pool{config: config, start: time.Now(), tasks: map[*Task]struct{}{}, contended: make(chan struct{}, 1)}
-	p.ctx, p.cancel = context.WithCancelCause(ctx)
-	return p
+// Usage describes a pool's work since it began.
+type Usage struct {
+	// Busy adds up the time for which tasks have held workers.
+	Busy time.Duration
+	// Queued is the number of elements that tasks have yet to deal with, and
+	// Waiting its integral over time, in element-seconds.
+	Queued  int
+	Waiting float64
+	// LongestQueue is the most elements that have waited for one task.
+	LongestQueue int
 }
 
-// Context ends when the job fails or is cancelled.
-func (p *Pool) Context() context.Context { return p.ctx }
-
-// Config returns the pool's settings.
-func (p *Pool) Config() Config { return p.config }
-
-// Wait returns when every task has ended, with the job's first error.
-func (p *Pool) Wait() error {
-	stop := make(chan struct{})
-	var monitor sync.WaitGroup
-	monitor.Go(func() { p.monitor(stop) })
-	p.active.Wait()
-	close(stop)
-	monitor.Wait()
-	p.cancel(context.Canceled)
-	return p.err
+// NewPool returns a pool without jobs. It holds nothing that needs closing.
+func NewPool(workers int, policy schedpolicy.Policy) (*Pool, error) {
+	s, err := scheduler.New[*Task](policy, workers)
+	if err != nil {
+		return nil, err
+	}
+	return &Pool{start: time.Now(), scheduler: s, workers: workers, holders: make([]*Task, workers), jobs: map[*Job]struct{}{}}, nil
 }
 
-// Start schedules t to run body.
-func (t *Task) Start(body func()) {
-	p := t.pool
-	p.active.Add(1)
+// SetPolicy replaces the policy. Running tasks finish their turns.
+func (p *Pool) SetPolicy(policy schedpolicy.Policy) error {
 	p.mu.Lock()
-	p.tasks[t] = struct{}{}
-	t.info.HeadArrival = p.now()
-	p.makeReady(t)
-	p.mu.Unlock()
+	defer p.mu.Unlock()
+	err := p.scheduler.SetPolicy(policy)
+	p.dispatch(p.now())
+	return err
+}
 
-	go func() {
-		defer p.active.Done()
-		returned := false
-		defer func() {
-			if r := recover(); r != nil {
-				p.fail(fmt.Errorf("%s: panic: %v\n%s", t.info.Stage, r, debug.Stack()))
-			} else if !returned && !t.exiting.Load() {
-				p.fail(errors.New(t.info.Stage + ": runtime.Goexit was called"))
-			}
-			t.finish()
-		}()
-		p.mu.Lock()
-		t.awaitPermit()
-		p.mu.Unlock()
-		body()
-		returned = true
-	}()
+// SetWorkers changes the number of permits. Running tasks finish their turns.
+func (p *Pool) SetWorkers(workers int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.workers = workers
+	p.holders = append(p.holders, make([]*Task, max(workers-len(p.holders), 0))...)
+	p.scheduler.SetWorkers(workers)
+	p.dispatch(p.now())
+}
+
+// Usage returns the figures so far.
+func (p *Pool) Usage() Usage {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	p.countQueued(0, now)
+	usage := p.usage
+	for _, t := range p.holders {
+		if t != nil {
+			usage.Busy += now - t.granted
+		}
+	}
+	return usage
+}
+
+// Capacity is the number of workers, or 0 if the policy has no use for them.
+func (p *Pool) Capacity() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.dedicated() {
+		return 0
+	}
+	return p.workers
 }
 
 func (p *Pool) now() time.Duration { return time.Since(p.start) }
 
-func (p *Pool) fail(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failLocked(err)
+// The methods below need the mutex.
+
+func (p *Pool) dedicated() bool { return p.scheduler.Policy().IsDedicated() }
+
+func (p *Pool) countQueued(change int, now time.Duration) {
+	p.usage.Waiting += float64(p.usage.Queued) * float64(now-p.queuedAt) / float64(time.Second)
+	p.usage.Queued, p.queuedAt = p.usage.Queued+change, now
 }
 
-func (p *Pool) failLocked(err error) {
-	if p.err != nil {
-		return
-	}
-	if p.err = err; p.ctx.Err() != nil {
-		// Whatever fails after a cancellation fails because of it.
-		p.err = context.Cause(p.ctx)
-	}
-	p.cancel(p.err)
-	for t := range p.tasks {
-		t.signal()
-	}
-}
-
-func (p *Pool) makeReady(t *Task) {
+func (p *Pool) makeReady(t *Task, now time.Duration) {
 	t.state, t.waitsFor, t.fullLane = ready, nil, nil
-	p.ready = append(p.ready, t)
-	p.dispatch()
+	p.scheduler.Ready(t.record, now)
+	p.dispatch(now)
 }
 
 // release takes t's permit, if it has one. The caller dispatches.
-func (p *Pool) release(t *Task) {
-	if i := slices.Index(p.running, t); i >= 0 {
-		p.running = slices.Delete(p.running, i, i+1)
+func (p *Pool) release(t *Task, now time.Duration) {
+	if t.state == running {
+		p.holders[t.worker], t.state = nil, detached
+		p.usage.Busy += t.record.Ran(now)
 	}
 }
 
-// dispatch hands free permits to the tasks that the policy ranks first.
-func (p *Pool) dispatch() {
-	for p.err == nil && len(p.ready) > 0 && len(p.running) < p.config.Workers {
-		i := p.choose()
-		t := p.ready[i]
-		p.ready = slices.Delete(p.ready, i, i+1)
-		p.running = append(p.running, t)
-		t.state, t.info.LastRun, t.silentTicks = running, p.now(), 0
+// dispatch is the execution task of every free worker.
+func (p *Pool) dispatch(now time.Duration) {
+	dedicated := p.dedicated()
+	for worker := 0; worker < p.workers && p.scheduler.Waiting() > 0; {
+		if p.holders[worker] != nil && !dedicated {
+			worker++
+			continue
+		}
+		next, err := p.scheduler.Next(worker, now)
+		if err != nil {
+			p.failJobs(err)
+			return
+		}
+		if next == nil {
+			worker++
+			continue
+		}
+		// A task that is known to block starts in its turn, but leaves the worker free.
+		t := next.Owner
+		if t.state, t.granted, t.heardAt = detached, now, now; !dedicated && now >= t.blocksUntil {
+			t.state, t.worker, p.holders[worker] = running, worker, t
+		}
 		t.signal()
 	}
-	if len(p.ready) > 0 && !p.watching {
-		p.watching = true
-		p.contended <- struct{}{}
+	if p.scheduler.Waiting() > 0 {
+		p.watch()
 	}
 }
 
-func (p *Pool) choose() (best int) {
-	defer func() {
-		if r := recover(); r != nil {
-			p.failLocked(fmt.Errorf("scheduling policy: panic: %v", r))
-		}
-	}()
-	for i := 1; i < len(p.ready); i++ {
-		if p.config.Policy.Compare(p.ready[i].info, p.ready[best].info) < 0 {
-			best = i
-		}
+// plan is the scheduling task, if one is due. It drops the mutex meanwhile, so
+// the other workers go on.
+func (p *Pool) plan(now time.Duration) {
+	round := p.scheduler.BeginRound(now)
+	if round == nil {
+		return
 	}
-	return best
+	p.mu.Unlock()
+	round.Plan()
+	p.mu.Lock()
+	if err := p.scheduler.EndRound(round); err != nil {
+		p.failJobs(err)
+	}
+	p.dispatch(p.now())
+}
+
+func (p *Pool) failJobs(err error) {
+	for j := range p.jobs {
+		j.failLocked(err)
+	}
 }

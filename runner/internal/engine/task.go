@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
 	"github.com/tiebeam/tiebeam/schedpolicy"
+	"github.com/tiebeam/tiebeam/schedpolicy/scheduler"
 )
 
 type taskState uint8
@@ -15,14 +19,10 @@ const (
 	created  taskState = iota
 	ready              // wants a permit
 	running            // has one
-	detached           // lost it inside a call that blocks
+	detached           // runs without one: it blocks, or the policy is dedicated
 	parked             // waits for a lane, a task or a timer
 	finished
 )
-
-// turn is how long a task keeps its permit before the policy is asked again.
-// A switch costs microseconds, and a batch often takes only tens.
-const turn = time.Millisecond
 
 // Task is one sequential part of a stage.
 type Task struct {
@@ -36,38 +36,86 @@ type Task struct {
 	// Cause is the provenance of the element in hand. Keeping it here, and beside
 	// the elements of a batch, leaves elements as small as they are without it.
 	Cause meta.Meta
-	// OnFailure, if set, takes the error of Fail instead of the pool.
+	// OnFailure, if set, takes the error of Fail instead of the job.
 	OnFailure func(error)
 
 	// Steps names what the task runs, for a report that it is stuck.
 	Steps string
 
-	pool    *Pool
-	wake    chan struct{}
-	outlets []*Outlet
-	exiting atomic.Bool
-	arrival time.Duration
+	pacer
+	job      *Job
+	pool     *Pool
+	operator schedpolicy.Operator
+	wake     chan struct{}
+	outlets  []*Outlet
+	exiting  atomic.Bool
+	arrival  time.Duration // of the batch in hand
 
 	// Guarded by the pool's mutex.
-	info        schedpolicy.Task
+	record      *scheduler.Task[*Task]
 	state       taskState
+	worker      int // if running
+	asleep      bool
 	outputs     []*Lane
 	pushed      []*Lane // outputs that may have gone over capacity
+	inHand      receipt
 	waitsFor    *Task
 	fullLane    *Lane // set if the wait is for room
 	joiner      *Task
 	interrupted bool
-	silentTicks int
-	checkIns    uint64
+	granted     time.Duration // when its turn was given to it
+	heardAt     time.Duration // that, or its last check-in
+	blocksUntil time.Duration // how long it is taken for one that blocks
+	// lag is how long a source has just been held back. Its next elements have
+	// waited outside for that long.
+	lag time.Duration
 }
 
 // NewTask returns a task that has not started, so that lanes can be laid first.
-func (p *Pool) NewTask(stage string, depth int) *Task {
-	return &Task{pool: p, wake: make(chan struct{}, 1), info: schedpolicy.Task{Stage: stage, Depth: depth}}
+// The policy will know it as o.
+func (j *Job) NewTask(o schedpolicy.Operator) *Task {
+	t := &Task{job: j, pool: j.pool, operator: o, wake: make(chan struct{}, 1)}
+	j.pool.mu.Lock()
+	defer j.pool.mu.Unlock()
+	t.record = j.pool.scheduler.Add(o, t)
+	return t
 }
 
-// Pool returns the pool that runs t.
-func (t *Task) Pool() *Pool { return t.pool }
+// Job returns the job that t is part of.
+func (t *Task) Job() *Job { return t.job }
+
+// Operator returns what NewTask was given.
+func (t *Task) Operator() schedpolicy.Operator { return t.operator }
+
+// Start schedules t to run body.
+func (t *Task) Start(body func()) {
+	j, p := t.job, t.pool
+	j.active.Add(1)
+	p.mu.Lock()
+	j.tasks[t] = struct{}{}
+	now := p.now()
+	t.record.SetHead(now)
+	p.makeReady(t, now)
+	p.mu.Unlock()
+
+	go func() {
+		defer j.active.Done()
+		returned := false
+		defer func() {
+			if r := recover(); r != nil {
+				j.fail(fmt.Errorf("%s: panic: %v\n%s", t.operator.Name, r, debug.Stack()))
+			} else if !returned && !t.exiting.Load() {
+				j.fail(errors.New(t.operator.Name + ": runtime.Goexit was called"))
+			}
+			t.finish()
+		}()
+		p.mu.Lock()
+		t.awaitPermit()
+		p.mu.Unlock()
+		body()
+		returned = true
+	}()
+}
 
 // Fail ends the job with err and does not return. It unwinds with
 // [runtime.Goexit], which user code on the stack cannot recover from.
@@ -75,7 +123,7 @@ func (t *Task) Fail(err error) {
 	if t.OnFailure != nil {
 		t.OnFailure(err)
 	} else {
-		t.pool.fail(err)
+		t.job.fail(err)
 	}
 	t.exit()
 }
@@ -85,28 +133,24 @@ func (t *Task) exit() {
 	runtime.Goexit()
 }
 
-// Yield lets the pool stop the task, or give its permit to another. Code that
-// may run for long without touching a lane calls it now and then.
-func (t *Task) Yield() {
-	t.pool.mu.Lock()
-	t.checkIn()
-	t.pool.mu.Unlock()
-}
-
 // Interrupt ends the task's current or next interruptible wait. Any goroutine
 // may call it.
 func (t *Task) Interrupt() {
 	t.pool.mu.Lock()
 	defer t.pool.mu.Unlock()
+	now := t.pool.now()
+	if t.state == parked && t.waitsFor == nil {
+		t.record.SetHead(now) // what it has waited for has only now arrived
+	}
 	t.interrupted = true
-	t.unpark()
+	t.unpark(now)
 }
 
 // Await waits, without a permit, until the task is interrupted.
 func (t *Task) Await() {
 	t.pool.mu.Lock()
 	for !t.interrupted {
-		t.park(nil)
+		t.park(nil, t.pool.now())
 	}
 	t.interrupted = false
 	t.pool.mu.Unlock()
@@ -124,9 +168,24 @@ func (t *Task) Join(other *Task) {
 	t.pool.mu.Lock()
 	for other.state != finished {
 		other.joiner = t
-		t.park(other)
+		t.park(other, t.pool.now())
 	}
 	t.pool.mu.Unlock()
+}
+
+// Delay returns the longest time for which the element that any of the tasks has
+// in hand, or handles next, has been in the job. Any goroutine may call it.
+func (j *Job) Delay(tasks []*Task) (delay time.Duration) {
+	p := j.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.now()
+	for _, t := range tasks {
+		if t.state != created && t.state != finished && (t.state != parked || t.fullLane != nil) {
+			delay = max(delay, now-t.record.Head())
+		}
+	}
+	return delay
 }
 
 // CloseOutputs tells the task's consumers that no epoch follows.
@@ -135,7 +194,7 @@ func (t *Task) CloseOutputs() {
 	defer t.pool.mu.Unlock()
 	for _, lane := range t.outputs {
 		lane.closed = true
-		lane.wakeConsumer()
+		lane.wakeConsumer(t.pool.now())
 	}
 	t.outputs = nil
 }
@@ -145,62 +204,63 @@ func (t *Task) finish() {
 	p := t.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	now := p.now()
+	t.putDown(now)
+	p.release(t, now)
 	t.state = finished
-	delete(p.tasks, t)
-	p.release(t)
+	delete(t.job.tasks, t)
+	p.scheduler.Remove(t.record)
 	if t.joiner != nil {
-		t.joiner.unpark()
+		t.joiner.unpark(now)
 	}
-	p.dispatch()
+	p.dispatch(now)
 }
 
-// The methods below need the pool's mutex. If the job has failed they release
-// it and do not return.
-
-func (t *Task) checkIn() {
-	p := t.pool
-	t.silentTicks = 0
-	t.checkIns++
-	if t.state == detached || len(p.ready) > 0 && p.now()-t.info.LastRun >= turn {
-		p.release(t)
-		p.makeReady(t)
-	}
-	t.awaitPermit()
-}
+// The methods below need the pool's mutex. If the job has failed, those that wait
+// release it and do not return.
 
 // park gives up the permit until someone unparks the task. Callers check their
 // condition again afterwards.
-func (t *Task) park(waitsFor *Task) {
+func (t *Task) park(waitsFor *Task, now time.Duration) {
 	p := t.pool
-	p.release(t)
-	t.state, t.waitsFor = parked, waitsFor
-	p.breakDeadlock(t)
-	p.dispatch()
+	p.release(t, now)
+	t.state, t.waitsFor, t.now = parked, waitsFor, now
+	p.breakDeadlock(t, now)
+	p.dispatch(now)
 	t.awaitPermit()
 }
 
-func (t *Task) unpark() {
+func (t *Task) unpark(now time.Duration) {
 	if t.state == parked {
-		t.pool.makeReady(t)
+		t.pool.makeReady(t, now)
 	}
 }
 
+// awaitPermit begins a turn.
 func (t *Task) awaitPermit() {
 	p := t.pool
-	for p.err == nil && t.state != running && t.state != detached {
+	for t.job.err == nil && t.state != running && t.state != detached {
+		t.asleep = true
 		p.mu.Unlock()
 		<-t.wake
 		p.mu.Lock()
 	}
-	if p.err != nil {
-		p.mu.Unlock()
+	t.exitIfFailed()
+	if t.beginTurn(p.now()); t.operator.IsSource() {
+		t.lag = t.now - t.record.Head()
+	}
+}
+
+func (t *Task) exitIfFailed() {
+	if t.job.err != nil {
+		t.pool.mu.Unlock()
 		t.exit()
 	}
 }
 
 func (t *Task) signal() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
+	if t.asleep {
+		t.asleep = false
+		t.wake <- struct{}{}
 	}
 }

@@ -56,7 +56,7 @@ func (m *TimeMerge) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 	}
 	reader, b := m.gate.Reader(0), &m.released
 	for more := true; more; {
-		for len(b.Elements) < m.consumer.pool.config.BatchSize {
+		for len(b.Elements) < m.consumer.job.config.BatchSize {
 			time, ready := reader.Peek()
 			if more = ready && time < watermark; !more {
 				break
@@ -70,9 +70,6 @@ func (m *TimeMerge) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 		clear(b.Elements)
 		clear(b.Causes)
 		b.Elements, b.Causes = b.Elements[:0], b.Causes[:0]
-		if more {
-			m.consumer.Yield()
-		}
 	}
 	return watermark, true
 }
@@ -151,15 +148,17 @@ func (s *sorter) Process(e *element.Element) {
 
 func (s *sorter) EndEpoch(watermark int64) {
 	s.watermark = max(s.watermark, watermark)
+	released := 0
 	s.pending.drain(s.compare, func(h *held) bool {
 		if h.Time >= s.watermark {
 			return false
 		}
 		s.check(s.writer.TryAdd(h.Time, h.caused))
+		released++
 		return true
 	})
 	s.check(s.writer.Advance(s.watermark))
-	s.lane.Push(&Batch{Control: Control{EndsEpoch: true, Watermark: s.watermark, Clock: s.task.Clock}, arrival: s.task.arrival})
+	s.lane.Push(&Batch{Control: Control{EndsEpoch: true, Watermark: s.watermark, Clock: s.task.Clock}, Arrival: s.task.arrival, apart: released})
 }
 
 func (s *sorter) check(err error) {

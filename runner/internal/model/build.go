@@ -51,7 +51,7 @@ func stepLength(edges []*graph.MultiEdge) int {
 func replacedScope(edge *graph.MultiEdge) *graph.Scope {
 	for scope := edge.Scope(); scope != nil; scope = scope.Parent {
 		switch native.SpecOf(scope).(type) {
-		case native.Merge, native.Assign:
+		case native.Merge, native.Assign, native.Shed:
 			return scope
 		}
 	}
@@ -84,8 +84,11 @@ func (b *builder) add(members []*graph.MultiEdge) *Step {
 
 	if scope := replacedScope(last); scope != nil {
 		step.Name, step.Kind, step.Serial = scope.String(), Merge, true
-		if assign, ok := native.SpecOf(scope).(native.Assign); ok {
-			step.Kind, step.Assign = Assign, assign
+		switch spec := native.SpecOf(scope).(type) {
+		case native.Assign:
+			step.Kind, step.Assign = Assign, spec
+		case native.Shed:
+			step.Kind, step.Shed = Shed, spec
 		}
 	} else {
 		step.Name, step.Kind = last.Scope().String()+"/"+shortName(last), kindOf(step)

@@ -6,6 +6,7 @@ package model
 import (
 	"math"
 	"reflect"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tiebeam/tiebeam/internal/native"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
+	"github.com/tiebeam/tiebeam/runner/internal/shed"
 )
 
 // Kind is what a step does.
@@ -35,6 +37,7 @@ const (
 	Combine // a GroupByKey and the Combine that follows it
 	Merge   // transforms.Merge
 	Assign  // transforms.AssignTimestamps
+	Shed    // transforms.Shed and its variants
 	Probe   // shows a collection to the determinism check or the provenance store
 )
 
@@ -46,6 +49,8 @@ type Step struct {
 	Inputs  []*Collection
 	Outputs []*Collection
 	Assign  native.Assign    // if Kind is Assign
+	Shed    native.Shed      // if Kind is Shed
+	Gate    *shed.Gate       // the same; it must be set before the step runs
 	Probe   element.Receiver // if Kind is Probe
 	// Sides are the side inputs of a DoFn. They reach it through its only input,
 	// which a SideInputs step produces.
@@ -103,6 +108,9 @@ func (c *Collection) ValueType() reflect.Type {
 	return types[len(types)-1]
 }
 
+// Native reports whether the runner replaces the step's DoFn by a form of its own.
+func (s *Step) Native() bool { return s.Kind == Merge || s.Kind == Assign || s.Kind == Shed }
+
 // HasBundles reports whether the step's DoFn can tell where a bundle ends.
 func (s *Step) HasBundles() bool {
 	fn := s.Edge.DoFn
@@ -151,4 +159,17 @@ func Endless(tracker sdf.RTracker) bool {
 	}
 	boundable, ok := tracker.(sdf.BoundableRTracker)
 	return ok && !boundable.IsBounded()
+}
+
+// Admit says what a Shed step makes of the next value of its input.
+func (s *Step) Admit(value any, now time.Duration) (result any, kept bool, err error) {
+	var utility float64
+	if s.Shed.Utility != nil {
+		utility = s.Shed.Utility(value)
+	}
+	weight, err := s.Gate.Admit(utility, now)
+	if weight > 1 && s.Shed.Scale != nil {
+		value = s.Shed.Scale(value, weight)
+	}
+	return value, weight > 0, err
 }

@@ -106,7 +106,7 @@ func (p Pipeline) readers() map[*Step]bool {
 		}
 		_, adopts := step.Spec().(native.Adopt)
 		_, marks := step.Spec().(native.Mark)
-		isDoFn := step.Edge.DoFn != nil && step.Kind != SideInputs && step.Kind != Merge && step.Kind != Assign
+		isDoFn := step.Edge.DoFn != nil && step.Kind != SideInputs && !step.Native()
 		switch {
 		case step.within(tickerLabel) || slices.ContainsFunc(step.Outputs, namesFiles):
 			held = signals

@@ -69,7 +69,6 @@ type aggregator struct {
 	watermark int64
 	spare     []*slice
 	out       element.Element
-	fired     uint
 
 	account          *spill.Account // nil without a memory limit
 	accumulatorBytes int64
@@ -78,6 +77,7 @@ type aggregator struct {
 // Consume implements engine.Head.
 func (a *aggregator) Consume(input int, b *engine.Batch, from, to int) {
 	for i := from; i < to; i++ {
+		a.task.Tick()
 		e := &b.Elements[i]
 		next := a.windows.First(e.Windows)
 		if next.End <= a.watermark {
@@ -243,7 +243,5 @@ func (a *aggregator) emit(w element.Span, key *entry, parts []part, cause meta.M
 	} else {
 		a.trace.pass(a.output, &a.out, cause)
 	}
-	if a.fired++; a.fired%yieldEvery == 0 {
-		a.task.Yield()
-	}
+	a.task.Tick()
 }

@@ -42,7 +42,6 @@ type doFn struct {
 
 	input    *element.Element
 	inBundle bool
-	calls    uint
 }
 
 // method is a DoFn method with the parameters that describe the element.

@@ -19,6 +19,7 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/invoke"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
+	"github.com/tiebeam/tiebeam/runner/internal/shed"
 	"github.com/tiebeam/tiebeam/runner/internal/source"
 	"github.com/tiebeam/tiebeam/runner/internal/spill"
 	"github.com/tiebeam/tiebeam/runner/internal/stall"
@@ -31,9 +32,11 @@ type Job struct {
 	Context context.Context
 	Tally   *tally.Tally
 	// Drain ends when the sources should stop.
-	Drain  context.Context
-	Board  *stall.Board
-	Budget *spill.Budget // nil without a memory limit
+	Drain    context.Context
+	Board    *stall.Board
+	Budget   *spill.Budget  // nil without a memory limit
+	Backlog  *spill.Backlog // nil if it may be no larger than the lanes
+	Overload *shed.Controller
 	// Lookouts has the steps whose drops are wanted.
 	Lookouts map[*model.Step][]*whynot.Lookout
 

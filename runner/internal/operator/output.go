@@ -7,10 +7,6 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/invoke"
 )
 
-// yieldEvery bounds how long a call can emit into filters without the task
-// noticing a cancellation.
-const yieldEvery = 1 << 12
-
 // output passes what a DoFn emits to one of its collections.
 type output struct {
 	from     *doFn
@@ -39,9 +35,7 @@ func (o *output) EmitAt(time int64, key, value any) {
 	d, e := o.from, &o.current
 	e.Key, e.Value = converted(o.convertKey, key), converted(o.convertValue, value)
 	e.Time, e.Windows, e.Pane = time, d.input.Windows, d.input.Pane
-	if d.calls++; d.calls%yieldEvery == 0 {
-		d.task.Yield()
-	}
+	d.task.Tick()
 	if time < element.MinTime || time > element.MaxTime {
 		d.fail(errTimeRange(time), d.input)
 	}

@@ -150,9 +150,8 @@ func (s *timerService) fireDue(watermark int64, fire func(*timer)) (fired bool) 
 		if s.remove(t); phase == engine.ClockFirings && s.task.Clock >= element.MaxTime && s.job.Drain.Err() != nil {
 			s.hastened[t.timerID] = true
 		}
-		if fire(t); count%yieldEvery == 0 {
-			s.task.Yield()
-		}
+		fire(t)
+		s.task.Tick()
 	}
 }
 

@@ -43,7 +43,6 @@ type triggered struct {
 	overdue   *pqueue.Queue[windowState] // ended, with on-time data that has not fired
 	watermark int64
 	out       element.Element
-	fired     uint
 	oversized bool
 }
 
@@ -210,9 +209,7 @@ func (t *triggered) emit(w *windowState, last bool) {
 	if !keep {
 		w.partial, w.chain = nil, nil
 	}
-	if t.fired++; t.fired%yieldEvery == 0 {
-		t.task.Yield()
-	}
+	t.task.Tick()
 }
 
 // EndEpoch implements engine.Head.

@@ -24,13 +24,14 @@ type Config struct {
 // The tasks of a keyed stage each see their shards of every epoch. The tasks of
 // any other stage take whole epochs in turn.
 type stage struct {
-	name   string
-	head   *model.Step // nil for the sources, and for a relay
-	keyed  bool
-	tasks  int
-	depth  int
-	inputs []*link
-	steps  []string
+	name    string
+	head    *model.Step // nil for the sources, and for a relay
+	keyed   bool
+	tasks   int
+	depth   int
+	urgency model.Urgency
+	inputs  []*link
+	steps   []string
 
 	// root is what a stage without a keyed head reads into.
 	root *stream
@@ -65,17 +66,23 @@ type link struct {
 
 type planner struct {
 	Config
-	stages  []*stage // the first runs the sources
-	sources []*model.Step
-	streams map[*model.Collection]*stream // where each collection is produced
-	intakes map[*model.Step]*link
+	stages    []*stage // the first runs the sources
+	sources   []*model.Step
+	streams   map[*model.Collection]*stream // where each collection is produced
+	intakes   map[*model.Step]*link
+	hosts     map[*model.Step]*stage
+	urgencies map[*model.Step]model.Urgency
 }
 
 func newPlanner(pipeline model.Pipeline, config Config) *planner {
-	p := &planner{Config: config, streams: map[*model.Collection]*stream{}, intakes: map[*model.Step]*link{}}
-	p.stages = []*stage{{name: "sources", tasks: 1, depth: 1}}
+	p := &planner{
+		Config: config, streams: map[*model.Collection]*stream{}, intakes: map[*model.Step]*link{},
+		hosts: map[*model.Step]*stage{}, urgencies: pipeline.Urgencies(),
+	}
+	p.stages = []*stage{{name: "sources", tasks: 1, depth: 1, urgency: p.urgencies[pipeline[0]]}}
 	for _, step := range pipeline {
 		host, owned := p.place(step)
+		p.hosts[step] = host
 		for _, output := range step.Outputs {
 			p.streams[output] = &stream{collection: output, stage: host, owned: owned}
 		}
@@ -95,11 +102,11 @@ func (p *planner) place(step *model.Step) (host *stage, owned bool) {
 	case model.Impulse, model.TestStream, model.Source:
 		p.sources = append(p.sources, step)
 		for _, input := range step.Inputs {
-			p.intakes[step] = connect(intake, p.serial(p.streams[input]), p.stages[0], step)
+			p.intakes[step] = connect(intake, p.serial(p.streams[input], step), p.stages[0], step)
 		}
 		return p.stages[0], true
-	case model.ParDo, model.Window, model.Assign, model.Probe:
-		input := p.streams[step.Inputs[0]]
+	case model.ParDo, model.Window, model.Assign, model.Shed, model.Probe:
+		input := p.inClassOf(step, step.Inputs[0])
 		if !p.canFuse(step, input.stage) {
 			input = p.relayFor(step, input)
 		}
@@ -107,7 +114,7 @@ func (p *planner) place(step *model.Step) (host *stage, owned bool) {
 		return input.stage, input.owned && step.Kind == model.Window
 	}
 
-	host = &stage{name: step.Name, head: step, tasks: p.tasksFor(step)}
+	host = &stage{name: step.Name, head: step, tasks: p.tasksFor(step), urgency: p.urgencies[step]}
 	kind := dealt
 	switch step.Kind {
 	case model.Merge:
@@ -116,13 +123,13 @@ func (p *planner) place(step *model.Step) (host *stage, owned bool) {
 		kind, host.keyed, host.tasks = routed, true, min(host.tasks, engine.Shards)
 	}
 	for _, collection := range step.Inputs {
-		input := p.streams[collection]
+		input := p.inClassOf(step, collection)
 		if kind == sorted {
-			input = p.serial(input)
+			input = p.serial(input, step)
 		} else if emitsByPosition(step) && host.tasks > 1 && input.stage.splitsEpochs() {
 			// Its outputs are ordered by its inputs' positions, which only a task
 			// that sees whole epochs can number.
-			input = p.relay(input, step.Name, p.Parallelism)
+			input = p.relay(input, step, step.Name, p.Parallelism)
 		}
 		connect(kind, input, host, step)
 	}
@@ -144,7 +151,7 @@ func (p *planner) tasksFor(step *model.Step) int {
 
 func (p *planner) canFuse(step *model.Step, into *stage) bool {
 	switch {
-	case !p.Fusion:
+	case !p.Fusion || p.urgencies[step] != into.urgency:
 		return false
 	case step.Kind == model.Window:
 		return true // too cheap to be worth an edge
@@ -164,12 +171,30 @@ func (p *planner) relayFor(step *model.Step, input *stream) *stream {
 			return l.to.root
 		}
 	}
-	return p.relay(input, step.Name, p.tasksFor(step))
+	return p.relay(input, step, step.Name, p.tasksFor(step))
 }
 
-// relay starts a new stage that reads input.
-func (p *planner) relay(input *stream, name string, tasks int) *stream {
-	host := &stage{name: name, tasks: tasks}
+// inClassOf returns c at a stage of the step's class. Like consumers in a lower
+// class share one relay, so that their backlog is written once.
+func (p *planner) inClassOf(step *model.Step, c *model.Collection) *stream {
+	input, urgency := p.streams[c], p.urgencies[step]
+	if input.stage.urgency.Class == urgency.Class {
+		return input
+	}
+	for _, l := range input.links {
+		if l.descends() && l.to.urgency == urgency && l.to.tasks == p.tasksFor(step) {
+			return l.to.root
+		}
+	}
+	return p.relay(input, step, step.Name, p.tasksFor(step))
+}
+
+// descends reports whether the link leads into a lower class.
+func (l *link) descends() bool { return l.to.urgency.Class < l.from.stage.urgency.Class }
+
+// relay starts a new stage that reads input for a step.
+func (p *planner) relay(input *stream, step *model.Step, name string, tasks int) *stream {
+	host := &stage{name: name, tasks: tasks, urgency: p.urgencies[step]}
 	host.root = &stream{collection: input.collection, stage: host, owned: true}
 	connect(dealt, input, host, nil)
 	p.stages = append(p.stages, host)
@@ -177,11 +202,11 @@ func (p *planner) relay(input *stream, name string, tasks int) *stream {
 }
 
 // serial returns input at a stage with one task.
-func (p *planner) serial(input *stream) *stream {
+func (p *planner) serial(input *stream, step *model.Step) *stream {
 	if input.stage.tasks == 1 {
 		return input
 	}
-	return p.relay(input, input.collection.Producer.Name, 1)
+	return p.relay(input, step, input.collection.Producer.Name, 1)
 }
 
 func connect(kind linkKind, from *stream, to *stage, consumer *model.Step) *link {

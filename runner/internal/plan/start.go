@@ -9,12 +9,14 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/operator"
 	"github.com/tiebeam/tiebeam/runner/internal/source"
+	"github.com/tiebeam/tiebeam/schedpolicy"
 )
 
 // deployment is a plan with its tasks and lanes. It does not change once the
 // tasks have started; each task builds its own operators from it.
 type deployment struct {
 	*planner
+	engine *engine.Job
 	job    *operator.Job
 	tasks  map[*stage][]*engine.Task
 	inlets map[*engine.Task][]engine.Inlet
@@ -24,21 +26,23 @@ type deployment struct {
 	alarms map[*engine.Task]*source.Alarm
 }
 
-// Start plans pipeline and starts its tasks on pool.
-func Start(pool *engine.Pool, job *operator.Job, pipeline model.Pipeline, config Config) {
+// Start plans pipeline and starts its tasks as part of tasks.
+func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config Config) {
 	d := &deployment{
-		planner: newPlanner(pipeline, config), job: job,
+		planner: newPlanner(pipeline, config), engine: tasks, job: job,
 		tasks: map[*stage][]*engine.Task{}, inlets: map[*engine.Task][]engine.Inlet{},
 		lanes: map[*link][][]*engine.Lane{}, merges: map[*stage]*engine.TimeMerge{}, alarms: map[*engine.Task]*source.Alarm{},
 	}
+	query := tasks.NewQuery()
 	for _, s := range d.stages {
 		for range s.tasks {
-			task := pool.NewTask(s.name, s.depth)
+			task := tasks.NewTask(schedpolicy.Operator{Name: s.name, Query: query, Depth: s.depth, Class: s.urgency.Class, Target: s.urgency.Target})
 			task.Steps = strings.Join(s.steps, ", ")
 			d.tasks[s] = append(d.tasks[s], task)
 		}
 		d.layInputs(s)
 	}
+	d.watchDelays(pipeline)
 	sequencer := d.tasks[d.stages[0]][0]
 	for _, l := range d.intakes {
 		d.lanes[l] = [][]*engine.Lane{{engine.NewMailbox(d.tasks[l.from.stage][0], sequencer)}}
@@ -80,6 +84,9 @@ func (d *deployment) layInputs(s *stage) {
 				lanes := make([]*engine.Lane, len(producers))
 				for i, producer := range producers {
 					lanes[i] = engine.NewLane(producer, reader)
+					if l.descends() {
+						lanes[i].Overflow = d.job.NewSite(l.from.collection.Producer, producer).Overflow()
+					}
 					d.lanes[l][i] = append(d.lanes[l][i], lanes[i])
 				}
 				if l.from.stage.splitsEpochs() {
@@ -145,6 +152,8 @@ func (d *deployment) receiver(s *stream, index int) element.Receiver {
 			receivers = append(receivers, site.Probe())
 		case model.Assign:
 			receivers = append(receivers, site.Assign(outputs[0], outputs[1]))
+		case model.Shed:
+			receivers = append(receivers, site.Shed(outputs[0]))
 		default:
 			receivers = append(receivers, site.ParDo(outputs))
 		}

@@ -165,6 +165,8 @@ func (in *interpreter) evaluator(step *model.Step) evaluator {
 		return in.merge(step)
 	case model.Assign:
 		return assign(step)
+	case model.Shed:
+		return shed(step)
 	default:
 		return flatten
 	}
@@ -177,6 +179,21 @@ func flatten(inputs []portion) []portion {
 		out.data = append(out.data, input.data...)
 	}
 	return []portion{out}
+}
+
+// shed has no load to go by, so it drops only what a replayed log says.
+func shed(step *model.Step) evaluator {
+	return func(inputs []portion) []portion {
+		out := portion{watermark: inputs[0].watermark}
+		for _, d := range inputs[0].data {
+			value, kept, err := step.Admit(d.value(), 0)
+			if check(err); kept {
+				d.parts[len(d.parts)-1] = value
+				out.data = append(out.data, d)
+			}
+		}
+		return []portion{out}
+	}
 }
 
 func lowestWatermark(inputs []portion) mtime.Time {

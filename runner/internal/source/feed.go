@@ -93,7 +93,7 @@ func (f *Feed) EmitRecord(port int, e *element.Element, origin *meta.Origin, pos
 	} else if f.source.Traced {
 		b.Causes = append(b.Causes, f.task.Cause)
 	}
-	full := len(b.Elements) >= f.batchSize || f.source.Weigh != nil && f.task.Pool().Overweight(b, f.source.Weigh(e))
+	full := len(b.Elements) >= f.batchSize || f.source.Weigh != nil && f.task.Job().Overweight(b, f.source.Weigh(e))
 	if full {
 		f.open[port] = nil
 		f.lane.Push(b)
@@ -157,7 +157,7 @@ func (f *Feed) openBatch(port int, origin *meta.Origin) *engine.Batch {
 	if f.open[port] != nil {
 		f.lane.Push(f.open[port])
 	}
-	b := f.task.Pool().NewBatch()
+	b := f.task.Job().NewBatch()
 	b.Port, b.Origin, f.open[port] = port, origin, b
 	if f.timer == nil {
 		f.timer = time.AfterFunc(linger, f.pushLingering)

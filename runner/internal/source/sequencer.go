@@ -165,7 +165,7 @@ func (q *Sequencer) serve(s *Source) error {
 			return nil
 		}
 		if b == nil {
-			return q.Task.Pool().Context().Err() // only a failed job ends a split without a marker
+			return q.Task.Job().Context().Err() // only a failed job ends a split without a marker
 		}
 		q.Clock.stamp()
 		end := b.Control
@@ -257,5 +257,5 @@ func (q *Sequencer) admit(s *Source) {
 		s.inputEpochs++
 		s.inputWatermark = b.Watermark
 	}
-	q.Task.Pool().Recycle(b)
+	q.Task.Job().Recycle(b)
 }

@@ -81,14 +81,16 @@ func (q *Sequencer) prepare(next *split) {
 }
 
 func (q *Sequencer) start(next *split) {
-	pool := q.Task.Pool()
-	task := pool.NewTask(next.source.Name, 0)
+	// The sequencer waits for every split, so each is as urgent as it is.
+	job, operator := q.Task.Job(), q.Task.Operator()
+	operator.Name, operator.Depth = next.source.Name, 0
+	task := job.NewTask(operator)
 	task.Steps = next.source.Name
 	feed := &Feed{
 		drain: q.Drain,
 		task:  task, source: next.source, watermark: next.watermark,
 		lane: engine.NewLane(task, q.Task), grants: engine.NewMailbox(q.Task, task),
-		epochSize: q.EpochSize, batchSize: pool.Config().BatchSize,
+		epochSize: q.EpochSize, batchSize: job.Config().BatchSize,
 		open: make([]*engine.Batch, len(next.source.Outputs)),
 	}
 	next.feed = feed

@@ -1,4 +1,5 @@
-// Package spill moves grouped values to disk when a job nears its memory limit.
+// Package spill moves grouped values to disk when a job nears its memory limit,
+// and queues when a lower class falls behind.
 //
 // Spill files last no longer than the job that wrote them, so their format is
 // private to one process and has no version.

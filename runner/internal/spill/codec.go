@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tiebeam/tiebeam/genealog/meta"
 )
 
 // Codec writes values of one type to disk and reads them back unchanged.
@@ -94,7 +96,7 @@ func staysInMemory(t reflect.Type) bool {
 	case reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		return true
 	case reflect.Pointer:
-		return t == reflect.TypeFor[*time.Location]() || t.Implements(reflect.TypeFor[reflect.Type]())
+		return t == reflect.TypeFor[*time.Location]() || t == reflect.TypeFor[*meta.Origin]() || t.Implements(reflect.TypeFor[reflect.Type]())
 	}
 	return false
 }

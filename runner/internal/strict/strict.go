@@ -43,7 +43,7 @@ var ownTransforms = regexp.MustCompile(`^github\.com/tiebeam/tiebeam/(transforms
 
 func prepare(step *model.Step) error {
 	fn := step.Fn()
-	if fn == nil || step.Kind == model.SideInputs || step.Kind == model.Merge || step.Kind == model.Assign {
+	if fn == nil || step.Kind == model.SideInputs || step.Native() {
 		return nil
 	}
 	if err := checkFunctions(fn); err != nil {

@@ -25,6 +25,19 @@ var DroppedTimers = metrics.NewCounter("tiebeam", "dropped_timers")
 // on timing.
 var SpilledBytes = metrics.NewCounter("tiebeam", "spilled_bytes")
 
+// BacklogBytes counts what waited on disk for a lower class. It depends on timing too.
+var BacklogBytes = metrics.NewCounter("tiebeam", "backlog_bytes")
+
+// Offered is Processed and Shed together, for each step that may shed.
+var (
+	Offered   = metrics.NewCounter("tiebeam", "offered")
+	Processed = metrics.NewCounter("tiebeam", "processed")
+	Shed      = metrics.NewCounter("tiebeam", "shed")
+)
+
+// ReservedIdle is the share of a job's reserved workers that went unused.
+var ReservedIdle = metrics.NewGauge("tiebeam", "reserved_idle_percent")
+
 // Tally holds one metrics store per instance of a step, because a Beam metrics
 // context must stay with one goroutine.
 type Tally struct {
