@@ -53,6 +53,6 @@ func newRootCommand(drain *drainSwitch) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(drain), newExplainCommand(), newVerifyCommand(), newGenCommand())
+	root.AddCommand(newRunCommand(drain), newExplainCommand(), newVerifyCommand(), newGenCommand(), newBenchCommand())
 	return root
 }

@@ -62,11 +62,8 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 }
 
 func (r *runCommand) options() ([]runner.Option, error) {
-	switch {
-	case r.runner != runner.Name:
+	if r.runner != runner.Name {
 		return nil, fmt.Errorf("--runner %s is not supported; the only runner is %s", r.runner, runner.Name)
-	case r.outputFormat != "" && r.outputFormat != "json" && r.outputFormat != "text":
-		return nil, fmt.Errorf("unknown format %q: choose json or text", r.outputFormat)
 	}
 	limit, limitErr := bytesize.OfFlag("memory-limit", r.memoryLimit)
 	policy, policyErr := schedpolicy.ByName(r.policy)
@@ -82,6 +79,10 @@ func (r *runCommand) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	asJSON, err := wantsJSON(r.outputFormat, r.toTerminal())
+	if err != nil {
+		return err
+	}
 	size, err := checkFiles(r.inputs, r.output)
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (r *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	p, s := beam.NewPipelineWithRoot()
-	r.write(s, r.provenance.apply(s, &r.selection, r.results(s)))
+	r.write(s, r.provenance.apply(s, &r.selection, r.results(s)), asJSON)
 
 	ctx, finishProgress := r.showProgress(ctx, size)
 	start := time.Now()
@@ -105,10 +106,19 @@ func (r *runCommand) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *runCommand) write(s beam.Scope, results beam.PCollection) {
-	toTerminal := r.output == "-" && isTerminal(os.Stdout)
-	format := &formatFn{JSON: r.outputFormat == "json" || r.outputFormat == "" && !toTerminal}
-	if toTerminal && r.hasProgress() {
+func (r *runCommand) toTerminal() bool { return r.output == "-" && isTerminal(os.Stdout) }
+
+// wantsJSON interprets a --format flag.
+func wantsJSON(format string, toTerminal bool) (bool, error) {
+	if format != "" && format != "json" && format != "text" {
+		return false, fmt.Errorf("unknown format %q: choose json or text", format)
+	}
+	return format == "json" || format == "" && !toTerminal, nil
+}
+
+func (r *runCommand) write(s beam.Scope, results beam.PCollection, asJSON bool) {
+	format := &formatFn{JSON: asJSON}
+	if r.toTerminal() && r.hasProgress() {
 		format.Prefix = eraseLine
 	}
 	if format.JSON && format.Prefix == "" && !r.provenance.addSources {
