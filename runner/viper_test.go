@@ -7,7 +7,6 @@ import (
 	"context"
 	"flag"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/testkit"
 	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 	"github.com/tiebeam/tiebeam/transforms"
 )
@@ -127,12 +127,12 @@ func runViper(b *testing.B, source replay, operator func(beam.Scope, beam.PColle
 	sink := &viperSink{run: &run, source: &source}
 	beam.ParDo0(s, sink, operator(s, merged))
 
-	before := cpuTime(b)
+	before := testkit.CPUTime(b)
 	// Every goroutine gets a permit, as every operator has a thread in Viper.
 	if _, err := Run(context.Background(), p, Workers(64), Parallelism(2), variant); err != nil {
 		b.Fatal(err)
 	}
-	run.elapsed, run.cpu = time.Since(source.start), cpuTime(b)-before
+	run.elapsed, run.cpu = time.Since(source.start), testkit.CPUTime(b)-before
 	return run
 }
 
@@ -214,14 +214,6 @@ func generatedReports(b *testing.B) (reports []report) {
 		b.Fatal(err)
 	}
 	return reports
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func percentile(values []float64, p int) float64 {

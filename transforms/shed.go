@@ -18,7 +18,7 @@ func init() {
 // overloaded. Without it a job loses nothing, and slows its sources instead.
 //
 // It drops once what it feeds has fallen behind by its [Target], or by a second if
-// it has none, and then just enough to stay there. When workers are scarce, the
+// it has none, and then just enough to stay within it. When workers are scarce, the
 // lowest [Class] drops first. It is meant for live input: a file is always ahead.
 //
 // The Beam counters tiebeam.offered, tiebeam.processed and tiebeam.shed have the

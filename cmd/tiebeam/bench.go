@@ -31,7 +31,7 @@ func newBenchCommand() *cobra.Command {
 		Short: "Compare the scheduling policies on this machine",
 		Long: "Run many unfused queries at once under each policy, and compare latency and queues.\n" +
 			"The load is a share of what this machine can take, which is measured first. Records\n" +
-			"are due at fixed times, and latency counts from those. The defaults take under two minutes.",
+			"are due at fixed times, and latency counts from those. The defaults take about a minute and a half.",
 		Example: `  tiebeam bench --output policies.svg
   tiebeam bench --workload chains --arrivals steady --load 1.5 --shed --policy multi-class,dedicated`,
 		Args: cobra.NoArgs,
@@ -48,6 +48,7 @@ func newBenchCommand() *cobra.Command {
 	flags.BoolVar(&b.base.Shed, "shed", false, "let each query drop records when it misses its latency target")
 	flags.IntVar(&b.base.Queries, "queries", 20, "number of queries; every tenth, from the second on, is of the high class")
 	flags.IntVar(&b.base.Workers, "workers", runtime.GOMAXPROCS(0), "tasks that run at once")
+	flags.IntVar(&b.base.QueueSize, "queue-size", 1000, "batches that may wait in memory between two operators")
 	flags.DurationVar(&b.base.Duration, "duration", 2*time.Second, "how long each run offers records")
 	flags.IntVar(&b.rounds, "rounds", 1, "runs of each policy, of which the medians count")
 	flags.Uint64Var(&b.base.Seed, "seed", 1, "seed of the queries and the arrivals")

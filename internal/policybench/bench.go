@@ -37,6 +37,8 @@ type Scenario struct {
 	Workers  int           `json:"workers"`
 	Duration time.Duration `json:"-"`
 	Seed     uint64        `json:"seed"`
+	// QueueSize is in batches. Haren's 10,000 records are 1,000 packets of a chain.
+	QueueSize int `json:"queue_size"`
 }
 
 // Validate reports what makes s impossible to run.
@@ -48,8 +50,8 @@ func (s Scenario) Validate() error {
 		return fmt.Errorf("the load must be from 0.01 to 10, where 1 is full, not %v", s.Load)
 	case s.Queries < 1 || s.Queries > 1000:
 		return fmt.Errorf("there must be 1 to 1000 queries, not %d", s.Queries)
-	case s.Workers < 1:
-		return fmt.Errorf("workers must be at least 1, not %d", s.Workers)
+	case s.Workers < 1 || s.QueueSize < 1:
+		return fmt.Errorf("the workers and the queue size must be at least 1, not %d and %d", s.Workers, s.QueueSize)
 	case s.Duration < 100*time.Millisecond || s.Duration > time.Hour:
 		return fmt.Errorf("the duration must be from 100ms to 1h, not %v", s.Duration)
 	}
@@ -120,25 +122,28 @@ func Prepare(ctx context.Context, s Scenario) (*Bench, error) {
 		return nil, err
 	}
 	enough := min(s.Duration/4, time.Second)
-	for packets := 4; ; packets *= 2 {
+	var rates []float64
+	for packets := 4; len(rates) < 3; {
 		flatOut := func() *timetable { return &timetable{due: make([]time.Duration, packets), flatOut: true} }
 		result, err := b.run(ctx, schedpolicy.Dedicated(), flatOut, runner.Shedding(false))
 		if err != nil {
 			return nil, err
 		}
-		if result.elapsed >= enough {
-			b.packetRate = s.Load * float64(packets) / result.elapsed.Seconds()
-			return b, nil
+		if len(rates) == 0 && result.elapsed < enough {
+			packets *= 2
+		} else {
+			rates = append(rates, float64(packets)/result.elapsed.Seconds())
 		}
 	}
+	b.packetRate = s.Load * percentile(rates, 50)
+	return b, nil
 }
 
 // Run measures one policy on the packets of one round.
 func (b *Bench) Run(ctx context.Context, policy schedpolicy.Policy, round int) (Result, error) {
 	s := b.scenario
 	random := rand.New(rand.NewPCG(s.Seed, uint64(round)+1))
-	// Haren's queues hold 10,000 records, which is 1,000 packets of a chain.
-	return b.run(ctx, policy, func() *timetable { return draw(random, b.packetRate, s.Duration, s.Bursty) }, runner.QueueSize(1000))
+	return b.run(ctx, policy, func() *timetable { return draw(random, b.packetRate, s.Duration, s.Bursty) }, runner.QueueSize(s.QueueSize))
 }
 
 // urgency gives a tenth of the queries the high class. Of the others, every second

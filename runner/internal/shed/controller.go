@@ -117,14 +117,15 @@ func (c *Controller) update(now time.Duration) {
 }
 
 // measure is a proportional-integral rule, as in the queue manager PIE. A change
-// shows in the delay about one delay later, which limits the gains.
+// shows in the delay about one delay later, which limits the gains. It aims at half
+// the target, since the delay swings about its aim.
 func (w *Watch) measure(elapsed time.Duration) {
 	const proportional, integral, recovery = 0.5, 0.15, 0.5
 	horizon := max(w.target, 2*period).Seconds()
 	delay := w.delay()
-	growth, excess, span := (delay-w.previous).Seconds()/horizon, (delay-w.target).Seconds()/horizon, elapsed.Seconds()/horizon
+	growth, excess, span := (delay-w.previous).Seconds()/horizon, (delay-w.target/2).Seconds()/horizon, elapsed.Seconds()/horizon
 	w.pressure = proportional*growth + integral*min(excess, 2)*min(span, 1)
-	if delay < w.target/4 {
+	if delay < w.target/8 {
 		w.pressure -= recovery * span
 	}
 	w.previous, w.late = delay, delay > w.target
