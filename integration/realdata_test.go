@@ -34,7 +34,7 @@ func TestCommand(t *testing.T) {
 
 	// run returns the output, after checking that other settings give the same bytes.
 	run := func(t *testing.T, pipeline, file string) (first string) {
-		for i, settings := range []string{"--workers 1", "", "--workers 3 --parallelism 7 --policy queue-size"} {
+		for i, settings := range []string{"--workers 1", "", "--workers 3 --parallelism 7 --policy queue-size", "--fusion=false --policy highest-rate"} {
 			cmd := exec.CommandContext(t.Context(), command, append([]string{"run", pipeline, "-q", "-i", dataFile(t, file)}, strings.Fields(settings)...)...)
 			cmd.Stderr = t.Output()
 			out, err := cmd.Output()

@@ -12,13 +12,15 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
+type runFunc func(context.Context, *beam.Pipeline, ...runner.Option) (beam.PipelineResult, error)
+
 // everywhere checks hand-worked results on the reference interpreter and on the
 // engine, so that the two cannot share a mistake. Build returns the check.
 func everywhere(t *testing.T, build func(t *testing.T, s beam.Scope) (check func(beam.PipelineResult)), options ...runner.Option) {
 	t.Helper()
 	for _, c := range []struct {
 		name    string
-		run     func(context.Context, *beam.Pipeline, ...runner.Option) (beam.PipelineResult, error)
+		run     runFunc
 		options []runner.Option
 	}{
 		{"reference", runner.RunReference, nil},

@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"testing"
@@ -75,8 +74,6 @@ func (f *heartbeatFn) OnTimer(tp timers.Provider, key int, _ timers.Context, emi
 	emit("beat")
 	f.ProcessElement(tp, key, 0, emit)
 }
-
-type runFunc func(context.Context, *beam.Pipeline, ...runner.Option) (beam.PipelineResult, error)
 
 // onFakeClock expects each output with the minute at which it appears.
 func onFakeClock(t *testing.T, run runFunc, build func(beam.Scope) beam.PCollection, options func() []runner.Option, want ...string) {

@@ -24,7 +24,8 @@ func TestPortableTransforms(t *testing.T) {
 	build := func(s beam.Scope) {
 		timed := func(records ...record) beam.PCollection {
 			onTime, _ := transforms.AssignTimestamps(s, beam.CreateList(s, records), timeOf, time.Hour)
-			return beam.ParDo(s, byKey, onTime)
+			urgent := transforms.Target(transforms.Class(s, len(records)), time.Minute)
+			return transforms.Shed(s, beam.ParDo(urgent, byKey, transforms.ShedByUtility(s, onTime, func(record) float64 { return 1 })))
 		}
 		left, right := timed(record{1, 2, 100}, record{1, 3, 1100}, record{2, 5, 200}), timed(record{1, 7, 900}, record{1, 11, 1000})
 		beam.ParDo0(s, &recordFn{}, transforms.Join(s, window.NewFixedWindows(time.Second), left, right, product))

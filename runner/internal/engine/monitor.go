@@ -10,8 +10,9 @@ const (
 	monitorTick = 2 * time.Millisecond
 	// A task is taken to be blocked, whatever Go says, after this long without a check-in.
 	certainAfter = time.Second
-	// One that has blocked is expected to do so again for this long.
-	blockingLasts = 100 * time.Millisecond
+	// One that has blocked is expected to do so again for a while, which doubles each
+	// time that it then does. Finding out costs the others a few milliseconds.
+	minBlocking, maxBlocking = 100 * time.Millisecond, 2 * time.Second
 )
 
 // monitor takes permits from tasks that block in user code. It ticks only while
@@ -55,11 +56,20 @@ func (p *Pool) detachBlocked() {
 	m, now := &p.monitor, p.now()
 	unused := busy < held && p.scheduler.Waiting() > 0
 	if unused && m.suspicious || held > 0 && now-quietest.heardAt >= certainAfter {
-		quietest.blocksUntil, unused = now+blockingLasts, false
+		quietest.expectBlocking(now)
 		p.release(quietest, now)
+		unused = false
 	}
 	m.suspicious, m.watching = unused, false
 	p.dispatch(now)
+}
+
+func (t *Task) expectBlocking(now time.Duration) {
+	if now > t.blocksUntil+t.blocksFor {
+		t.blocksFor = 0
+	}
+	t.blocksFor = min(max(2*t.blocksFor, minBlocking), maxBlocking)
+	t.blocksUntil = now + t.blocksFor
 }
 
 // busyGoroutines counts the goroutines that want a core, besides the caller.

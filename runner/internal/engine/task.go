@@ -65,7 +65,8 @@ type Task struct {
 	interrupted bool
 	granted     time.Duration // when its turn was given to it
 	heardAt     time.Duration // that, or its last check-in
-	blocksUntil time.Duration // how long it is taken for one that blocks
+	// It is taken for one that blocks until then, and has been for so long.
+	blocksUntil, blocksFor time.Duration
 	// lag is how long a source has just been held back. Its next elements have
 	// waited outside for that long.
 	lag time.Duration

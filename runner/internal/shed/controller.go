@@ -128,5 +128,7 @@ func (w *Watch) measure(elapsed time.Duration) {
 	if delay < w.target/8 {
 		w.pressure -= recovery * span
 	}
+	// When an old backlog ends, the delay collapses. That says nothing of the load.
+	w.pressure = max(w.pressure, -recovery*span)
 	w.previous, w.late = delay, delay > w.target
 }
