@@ -32,6 +32,8 @@ func TestImportsPointDown(t *testing.T) {
 	forbidden := map[string][]string{
 		"determinism":               {module, beam},
 		"schedpolicy":               {module, beam},
+		"schedpolicy/scheduler":     {module + "/runner", beam},
+		"runner/internal/shed":      {beam},
 		"genealog/meta":             {module, beam},
 		"genealog/store":            {module + "/runner", module + "/transforms"},
 		"transforms":                {module + "/runner", module + "/pipelines"},

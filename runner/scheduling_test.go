@@ -89,21 +89,27 @@ func TestATurnEndsInsideABatch(t *testing.T) {
 	})
 }
 
-// On a fake clock, ten DoFns that wait side by side take as long as one.
+// None of these calls returns before all ten have begun, on one worker.
 func TestBlockingDoFnsDoNotStallEachOther(t *testing.T) {
-	for _, wait := range []time.Duration{300 * time.Microsecond, 50 * time.Millisecond} {
-		synctest.Test(t, func(t *testing.T) {
-			const span = 20 * time.Second
-			p, s := beam.NewPipelineWithRoot()
-			for range 10 {
-				beam.ParDo0(s, func(int) { time.Sleep(wait) }, countTo(s, int(span/10/wait)))
-			}
-			start := time.Now()
-			if mustRun(t, p, runner.Workers(1)); time.Since(start) > span/2 {
-				t.Errorf("with calls of %v they took %v, and one after the other would take %v", wait, time.Since(start), span)
-			}
-		})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		p, s := beam.NewPipelineWithRoot()
+		var begun atomic.Int64
+		all := make(chan struct{})
+		for range 10 {
+			beam.ParDo0(s, func(int) error {
+				if begun.Add(1) == 10 {
+					close(all)
+				}
+				select {
+				case <-all:
+					return nil
+				case <-time.After(time.Minute):
+					return fmt.Errorf("only %d calls have begun", begun.Load())
+				}
+			}, countTo(s, 1))
+		}
+		mustRun(t, p, runner.Workers(1))
+	})
 }
 
 // sharedSource feeds a high class, and a low one that takes nothing until it is released.

@@ -18,6 +18,7 @@ const (
 // monitor takes permits from tasks that block in user code. It ticks only while
 // tasks wait for a permit, so an idle pool uses no CPU.
 type monitor struct {
+	busy     func() int // goroutines that want a core
 	timer    *time.Timer
 	watching bool
 	// suspicious says that a permit went unused at the last tick.
@@ -41,7 +42,7 @@ func (p *Pool) detachBlocked() {
 	// A slow computation must keep its permit, or Workers would not limit the cores
 	// in use. It shows up as a busy goroutine; a blocked call does not. Nor would a
 	// task that waits for the mutex, so they are counted first.
-	busy := busyGoroutines()
+	busy := p.monitor.busy()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var quietest *Task

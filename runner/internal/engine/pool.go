@@ -50,7 +50,10 @@ func NewPool(workers int, policy schedpolicy.Policy) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pool{start: time.Now(), scheduler: s, workers: workers, holders: make([]*Task, workers), jobs: map[*Job]struct{}{}}, nil
+	return &Pool{
+		start: time.Now(), scheduler: s, workers: workers, holders: make([]*Task, workers),
+		jobs: map[*Job]struct{}{}, monitor: monitor{busy: busyGoroutines},
+	}, nil
 }
 
 // SetPolicy replaces the policy. Running tasks finish their turns.
