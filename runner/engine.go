@@ -28,6 +28,11 @@ func runEngine(ctx context.Context, j *job) error {
 	if err := j.track(ctx); err != nil {
 		return err
 	}
+	if j.spillDir != "" {
+		if err := spill.Check(j.spillDir); err != nil {
+			return err
+		}
+	}
 	shared := &operator.Job{Tally: j.tally, Drain: j.draining, Board: new(stall.Board), Lookouts: j.lookouts(), Overload: j.crew.overload}
 	if j.backlogLimit > 0 {
 		shared.Backlog = spill.NewBacklog(j.spillDir, j.backlogLimit)
@@ -37,11 +42,6 @@ func runEngine(ctx context.Context, j *job) error {
 	if j.memoryLimit > 0 {
 		shared.Budget = &spill.Budget{Bytes: groupBudget(j.memoryLimit), Dir: j.spillDir}
 		defer shared.Budget.Close()
-		if j.spillDir != "" {
-			if err := shared.Budget.Check(); err != nil {
-				return err
-			}
-		}
 		// The queues between two stages together get about a quarter as much.
 		lanes := int64(j.plan.Parallelism * j.plan.Parallelism)
 		j.engine.BatchBytes = int(min(shared.Budget.Bytes/(4*lanes*int64(j.engine.QueueSize)), 1<<30))

@@ -21,6 +21,8 @@ type Pool struct {
 	maxLoad float64
 	shared  *crew
 
+	ranking, assigning sync.Mutex
+
 	mu      sync.Mutex
 	policy  schedpolicy.Policy
 	members map[*member]struct{}
@@ -51,7 +53,7 @@ func newCrew(workers int, policy schedpolicy.Policy) (*crew, error) {
 func NewPool(policy schedpolicy.Policy, config PoolConfig) (*Pool, error) {
 	p := &Pool{
 		workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)), maxLoad: cmp.Or(config.MaxLoad, 0.9),
-		policy: policy, members: map[*member]struct{}{},
+		members: map[*member]struct{}{},
 	}
 	if p.workers < 1 {
 		return nil, fmt.Errorf("workers must be at least 1, not %d", p.workers)
@@ -60,10 +62,30 @@ func NewPool(policy schedpolicy.Policy, config PoolConfig) (*Pool, error) {
 		return nil, fmt.Errorf("the maximum load must be above 0 and at most 1, not %v", p.maxLoad)
 	}
 	var err error
-	if p.shared, err = newCrew(p.workers, policy); err != nil {
+	p.policy = p.oneCallAtATime(policy)
+	if p.shared, err = newCrew(p.workers, p.policy); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// oneCallAtATime keeps a policy's functions apart, which each crew calls under its own lock.
+func (p *Pool) oneCallAtATime(policy schedpolicy.Policy) schedpolicy.Policy {
+	if priority := policy.Priority; priority != nil {
+		policy.Priority = func(o *schedpolicy.Operator) schedpolicy.Priority {
+			p.ranking.Lock()
+			defer p.ranking.Unlock()
+			return priority(o)
+		}
+	}
+	if assign := policy.Assign; assign != nil {
+		policy.Assign = func(operators []schedpolicy.Operator, workers int) []int {
+			p.assigning.Lock()
+			defer p.assigning.Unlock()
+			return assign(operators, workers)
+		}
+	}
+	return policy
 }
 
 // SetPolicy changes the policy, also for the pipelines that are running. If it
@@ -71,6 +93,7 @@ func NewPool(policy schedpolicy.Policy, config PoolConfig) (*Pool, error) {
 func (p *Pool) SetPolicy(policy schedpolicy.Policy) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	policy = p.oneCallAtATime(policy)
 	if err := p.shared.SetPolicy(policy); err != nil {
 		return err
 	}

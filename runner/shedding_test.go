@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window/trigger"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/transforms/stats"
 
 	"github.com/tiebeam/tiebeam/internal/testkit"
@@ -69,6 +71,39 @@ func TestOverloadShedsTheLowClassAndAReplayAgrees(t *testing.T) {
 	}
 	if _, b, c, _ := overloaded(t, runner.Run, runner.Shedding(false)); len(b)+len(c) != 2*ticks {
 		t.Errorf("with shedding off, %d and %d elements are left", len(b), len(c))
+	}
+}
+
+func TestAJobThatKeepsUpShedsNothing(t *testing.T) {
+	for name, build := range map[string]func(beam.Scope) beam.PCollection{
+		"after a slow source was once held back": func(s beam.Scope) beam.PCollection {
+			ticks := beam.ParDo(s, &tickFn{End: 3000, before: func(tick int64) {
+				if tick > 2000 {
+					time.Sleep(100 * time.Millisecond)
+				}
+			}}, beam.Impulse(s))
+			return beam.ParDo(s, func(tick int64) int64 {
+				if tick == 0 {
+					time.Sleep(900 * time.Millisecond)
+				}
+				return tick
+			}, ticks)
+		},
+		"of panes that waited for the clock": func(s beam.Scope) beam.PCollection {
+			ticks := beam.ParDo(s, &tickFn{End: 2000, PerCall: 1000, Delay: time.Hour}, beam.Impulse(s))
+			each := beam.Trigger(trigger.Repeat(trigger.AfterProcessingTime().PlusDelay(time.Minute)))
+			keyed := beam.ParDo(s, func(tick int64) (int64, int64) { return tick, 1 }, ticks)
+			return stats.SumPerKey(s, beam.WindowInto(s, window.NewGlobalWindows(), keyed, each))
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p, s := beam.NewPipelineWithRoot()
+			transforms.Shed(s, build(s))
+			result := mustRun(t, p, runner.Fusion(false), runner.BatchSize(100), runner.QueueSize(1), runner.Parallelism(1))
+			if shed := testkit.Counter(result, "shed"); shed > 0 || testkit.Counter(result, "offered") < 2000 {
+				t.Errorf("%s: %d of %d were shed", name, shed, testkit.Counter(result, "offered"))
+			}
+		})
 	}
 }
 

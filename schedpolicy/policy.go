@@ -14,7 +14,8 @@ package schedpolicy
 import "time"
 
 // Policy decides who runs what, and in which order. Its functions must return
-// quickly, and must not change or keep the operators that they are shown.
+// quickly, must not change or keep the operators that they are shown, and must not
+// call the pool that runs them.
 type Policy struct {
 	// Name appears in errors.
 	Name string

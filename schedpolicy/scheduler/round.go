@@ -71,7 +71,7 @@ func (r *Round[T]) assign() (err error) {
 			err = fmt.Errorf("its Assign panicked: %v", p)
 		}
 	}()
-	if r.assigned = r.policy.Assign(r.operators, r.workers); len(r.assigned) != len(r.operators) {
+	if r.assigned = r.policy.Assign(slices.Clone(r.operators), r.workers); len(r.assigned) != len(r.operators) {
 		return fmt.Errorf("its Assign returned %d workers for %d operators", len(r.assigned), len(r.operators))
 	}
 	for i, worker := range r.assigned {

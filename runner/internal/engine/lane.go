@@ -68,6 +68,9 @@ func (l *Lane) Push(b *Batch) {
 	p := l.producer.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if l.producer.job.err != nil {
+		return // the job may have settled its account with the pool
+	}
 	if n := len(l.queue); n > 0 && l.diverted == 0 && b.size() == 0 && !l.queue[n-1].EndsEpoch {
 		// Control data alone rides on the batch before it.
 		l.queue[n-1].Control = b.Control
@@ -75,7 +78,7 @@ func (l *Lane) Push(b *Batch) {
 	}
 	now := p.now()
 	if b.Arrival == 0 {
-		b.Arrival = now - l.producer.lag
+		b.Arrival, l.producer.caughtUpAt = now-l.producer.lag(now), 0
 	}
 	size, arrival := b.size(), b.Arrival
 	if l.Overflow == nil || l.diverted == 0 && len(l.queue) < l.capacity {
@@ -159,7 +162,7 @@ func (l *Lane) pop(interruptible bool) (b *Batch, interrupted bool) {
 	}
 	for l.empty() && !l.closed {
 		if interruptible && t.interrupted {
-			t.interrupted, l.awaited = false, false
+			t.interrupted, l.awaited, t.arrival = false, false, 0
 			t.checkIn()
 			p.mu.Unlock()
 			return nil, true
@@ -195,6 +198,7 @@ func (l *Lane) next() (b *Batch) {
 			t.Fail(err)
 		}
 		t.pool.mu.Lock()
+		t.job.shareRoom()
 	}
 	if t.Clock = max(t.Clock, b.Clock); l.edge != nil {
 		t.arrival, t.inHand = b.Arrival, receipt{l.edge, b.size(), b.Arrival}
@@ -205,6 +209,15 @@ func (l *Lane) next() (b *Batch) {
 		l.producer.unpark(t.pool.now())
 	}
 	return b
+}
+
+// shareRoom wakes whoever waits for the space that a job's overflows have in common.
+func (j *Job) shareRoom() {
+	for t := range j.tasks {
+		if l := t.fullLane; l != nil && l.Overflow != nil && !l.over(l.capacity) {
+			t.unpark(j.pool.now())
+		}
+	}
 }
 
 func (l *Lane) wakeConsumer(now time.Duration) {
@@ -231,7 +244,7 @@ func (t *Task) countQueued(change int, now time.Duration) {
 // Throttle waits while a lane that t has pushed to is over capacity.
 func (t *Task) Throttle() {
 	t.pool.mu.Lock()
-	t.lag = 0
+	t.caughtUpAt = 0
 	if len(t.pushed) > 0 {
 		t.flushOutlets()
 		t.awaitRoom()

@@ -3,6 +3,7 @@ package engine
 import (
 	"runtime/metrics"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,6 +11,8 @@ const (
 	monitorTick = 2 * time.Millisecond
 	// A task is taken to be blocked, whatever Go says, after this long without a check-in.
 	certainAfter = time.Second
+	// A higher class waits only this long for a call, whatever that is doing.
+	outrankedAfter = 10 * time.Millisecond
 	// One that has blocked is expected to do so again for a while, which doubles each
 	// time that it then does. Finding out costs the others a few milliseconds.
 	minBlocking, maxBlocking = 100 * time.Millisecond, 2 * time.Second
@@ -18,7 +21,7 @@ const (
 // monitor takes permits from tasks that block in user code. It ticks only while
 // tasks wait for a permit, so an idle pool uses no CPU.
 type monitor struct {
-	busy     func() int // goroutines that want a core
+	unused   func() int
 	timer    *time.Timer
 	watching bool
 	// suspicious says that a permit went unused at the last tick.
@@ -39,30 +42,40 @@ func (p *Pool) watch() {
 }
 
 func (p *Pool) detachBlocked() {
-	// A slow computation must keep its permit, or Workers would not limit the cores
-	// in use. It shows up as a busy goroutine; a blocked call does not. Nor would a
-	// task that waits for the mutex, so they are counted first.
-	busy := p.monitor.busy()
+	// A task that waits for the mutex would look blocked, so this comes first.
+	unusedPermits := p.monitor.unused()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var quietest *Task
-	held := 0
 	for _, t := range p.holders {
-		if t != nil {
-			if held++; quietest == nil || t.heardAt < quietest.heardAt {
-				quietest = t
-			}
+		if t != nil && (quietest == nil || t.heardAt < quietest.heardAt) {
+			quietest = t
 		}
 	}
 	m, now := &p.monitor, p.now()
-	unused := busy < held && p.scheduler.Waiting() > 0
-	if unused && m.suspicious || held > 0 && now-quietest.heardAt >= certainAfter {
+	unused := unusedPermits > 0 && p.scheduler.Waiting() > 0
+	if quietest != nil && (unused && m.suspicious || p.overstays(quietest, now)) {
 		quietest.expectBlocking(now)
 		p.release(quietest, now)
 		unused = false
 	}
 	m.suspicious, m.watching = unused, false
 	p.dispatch(now)
+}
+
+func (p *Pool) overstays(holder *Task, now time.Duration) bool {
+	silence := now - holder.heardAt
+	if silence < outrankedAfter {
+		return false
+	}
+	for j := range p.jobs {
+		for t := range j.tasks {
+			if t.state == ready && t.operator.Class > holder.operator.Class {
+				return true
+			}
+		}
+	}
+	return silence >= certainAfter
 }
 
 func (t *Task) expectBlocking(now time.Duration) {
@@ -73,11 +86,16 @@ func (t *Task) expectBlocking(now time.Duration) {
 	t.blocksUntil = now + t.blocksFor
 }
 
-// busyGoroutines counts the goroutines that want a core, besides the caller.
-func busyGoroutines() int {
+// permitsHeld is over all pools, as Go's count of busy goroutines is.
+var permitsHeld atomic.Int64
+
+// unusedPermits is a lower bound. A slow computation must keep its permit, or Workers
+// would not limit the cores in use. It shows up as a busy goroutine; a blocked call does not.
+func unusedPermits() int {
 	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(samples)
-	return int(samples[0].Value.Uint64()+samples[1].Value.Uint64()) - 1
+	busy := int(samples[0].Value.Uint64()+samples[1].Value.Uint64()) - 1 // not the caller
+	return int(permitsHeld.Load()) - busy
 }
 
 // StuckWatch finds tasks that stay inside one call of user code.

@@ -52,7 +52,7 @@ func NewPool(workers int, policy schedpolicy.Policy) (*Pool, error) {
 	}
 	return &Pool{
 		start: time.Now(), scheduler: s, workers: workers, holders: make([]*Task, workers),
-		jobs: map[*Job]struct{}{}, monitor: monitor{busy: busyGoroutines},
+		jobs: map[*Job]struct{}{}, monitor: monitor{unused: unusedPermits},
 	}, nil
 }
 
@@ -121,6 +121,7 @@ func (p *Pool) makeReady(t *Task, now time.Duration) {
 func (p *Pool) release(t *Task, now time.Duration) {
 	if t.state == running {
 		p.holders[t.worker], t.state = nil, detached
+		permitsHeld.Add(-1)
 		p.usage.Busy += t.record.Ran(now)
 	}
 }
@@ -146,6 +147,7 @@ func (p *Pool) dispatch(now time.Duration) {
 		t := next.Owner
 		if t.state, t.granted, t.heardAt = detached, now, now; !dedicated && now >= t.blocksUntil {
 			t.state, t.worker, p.holders[worker] = running, worker, t
+			permitsHeld.Add(1)
 		}
 		t.signal()
 	}

@@ -49,7 +49,7 @@ type Task struct {
 	wake     chan struct{}
 	outlets  []*Outlet
 	exiting  atomic.Bool
-	arrival  time.Duration // of the batch in hand
+	arrival  time.Duration // of the batch in hand; 0 if the task acts on an interrupt
 
 	// Guarded by the pool's mutex.
 	record      *scheduler.Task[*Task]
@@ -67,10 +67,12 @@ type Task struct {
 	heardAt     time.Duration // that, or its last check-in
 	// It is taken for one that blocks until then, and has been for so long.
 	blocksUntil, blocksFor time.Duration
-	// lag is how long a source has just been held back. Its next elements have
-	// waited outside for that long.
-	lag time.Duration
+	caughtUpAt             time.Duration
 }
+
+// lag is how long a source has just been held back. Its next batch has waited
+// outside for that long, unless it is slow to come.
+func (t *Task) lag(now time.Duration) time.Duration { return max(t.caughtUpAt-now, 0) }
 
 // NewTask returns a task that has not started, so that lanes can be laid first.
 // The policy will know it as o.
@@ -153,7 +155,7 @@ func (t *Task) Await() {
 	for !t.interrupted {
 		t.park(nil, t.pool.now())
 	}
-	t.interrupted = false
+	t.interrupted, t.arrival = false, 0
 	t.pool.mu.Unlock()
 }
 
@@ -248,7 +250,7 @@ func (t *Task) awaitPermit() {
 	}
 	t.exitIfFailed()
 	if t.beginTurn(p.now()); t.operator.IsSource() {
-		t.lag = t.now - t.record.Head()
+		t.caughtUpAt = 2*t.now - t.record.Head()
 	}
 }
 

@@ -62,7 +62,7 @@ func (t *Task) checkIn() {
 	t.exitIfFailed()
 	t.now = p.now()
 	if t.heardAt = t.now; t.operator.IsSource() {
-		t.record.SetHead(t.now - t.lag)
+		t.record.SetHead(t.now - t.lag(t.now))
 	}
 	if p.dedicated() && t.state == detached {
 		if t.now-t.turnBegan >= turn {

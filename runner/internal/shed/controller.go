@@ -129,6 +129,7 @@ func (w *Watch) measure(elapsed time.Duration) {
 		w.pressure -= recovery * span
 	}
 	// When an old backlog ends, the delay collapses. That says nothing of the load.
-	w.pressure = max(w.pressure, -recovery*span)
+	// Nor does one long delay say that more than half is too much.
+	w.pressure = min(max(w.pressure, -recovery*span), math.Ln2)
 	w.previous, w.late = delay, delay > w.target
 }

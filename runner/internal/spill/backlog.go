@@ -62,20 +62,24 @@ func (b *Backlog) release(offset int64) {
 // put while another takes.
 type Queue[T any] struct {
 	backlog *Backlog
-	codec   Codec
+	latest  *pins // of the last call of Encode
 
 	mu         sync.Mutex
 	head, tail []byte
 	blocks     []int64
+	pins       []*pins // one for each value, so that they go when it does
 }
 
 // NewQueue returns an empty queue.
 func NewQueue[T any](b *Backlog) *Queue[T] {
-	return &Queue[T]{backlog: b, codec: Codec{reflect.TypeFor[T](), &b.files.pins}}
+	return &Queue[T]{backlog: b}
 }
 
-// Encode returns what Put takes. It fails for a value that refers to itself.
-func (q *Queue[T]) Encode(buffer []byte, v T) ([]byte, error) { return q.codec.append(buffer[:0], v) }
+// Encode returns what the next Put takes. It fails for a value that refers to itself.
+func (q *Queue[T]) Encode(buffer []byte, v T) ([]byte, error) {
+	q.latest = new(pins)
+	return Codec{reflect.TypeFor[T](), q.latest}.append(buffer[:0], v)
+}
 
 const lengthSize = 8
 
@@ -84,6 +88,10 @@ func (q *Queue[T]) Put(encoded []byte) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.backlog.used.Add(int64(lengthSize + len(encoded)))
+	if len(q.latest.values) == 0 {
+		q.latest = nil
+	}
+	q.pins = append(q.pins, q.latest)
 	q.tail = append(binary.LittleEndian.AppendUint64(q.tail, uint64(len(encoded))), encoded...)
 	rest := q.tail
 	for ; len(rest) >= blockSize; rest = rest[blockSize:] {
@@ -111,12 +119,20 @@ func (q *Queue[T]) Take() (v T, err error) {
 	var decoded any
 	if err == nil {
 		q.backlog.used.Add(-int64(lengthSize + len(data)))
-		decoded, err = q.codec.decode(data)
+		decoded, err = Codec{reflect.TypeFor[T](), q.takePins()}.decode(data)
 	}
 	if err != nil {
 		return v, fmt.Errorf("reading a spilled backlog: %w", err)
 	}
 	return decoded.(T), nil
+}
+
+func (q *Queue[T]) takePins() (first *pins) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	first, q.pins[0] = q.pins[0], nil
+	q.pins = q.pins[1:]
+	return first
 }
 
 func (q *Queue[T]) read(n int) (data []byte, err error) {

@@ -32,3 +32,17 @@ func TestQueuesKeepTheirOrderAndReuseTheDisk(t *testing.T) {
 		t.Errorf("the file has %d bytes", backlog.size)
 	}
 }
+
+func TestWhatStaysInMemoryLeavesWithItsValue(t *testing.T) {
+	q := NewQueue[func() int](NewBacklog(t.TempDir(), 1<<20))
+	for i := range 3 {
+		if encoded, err := q.Encode(nil, func() int { return i }); err != nil || q.Put(encoded) != nil {
+			t.Fatal("cannot put", err)
+		}
+	}
+	for i := range 3 {
+		if f, err := q.Take(); err != nil || f() != i || len(q.pins) != 2-i {
+			t.Errorf("value %d: %d are still held, with error %v", i, len(q.pins), err)
+		}
+	}
+}

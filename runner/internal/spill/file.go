@@ -154,8 +154,10 @@ func (b *Budget) create() (*File, error) {
 	return file, nil
 }
 
-// Check reports at once if the directory cannot take spill files.
-func (b *Budget) Check() error {
+// Check reports at once if dir cannot take spill files.
+func Check(dir string) error {
+	b := Budget{Dir: dir}
+	defer b.Close()
 	if _, err := b.create(); err != nil {
 		return fmt.Errorf("the spill directory cannot be used: %w", err)
 	}
