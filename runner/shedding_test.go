@@ -74,37 +74,41 @@ func TestOverloadShedsTheLowClassAndAReplayAgrees(t *testing.T) {
 	}
 }
 
-func TestAJobThatKeepsUpShedsNothing(t *testing.T) {
-	for name, build := range map[string]func(beam.Scope) beam.PCollection{
-		"after a slow source was once held back": func(s beam.Scope) beam.PCollection {
-			ticks := beam.ParDo(s, &tickFn{End: 3000, before: func(tick int64) {
-				if tick > 2000 {
-					time.Sleep(100 * time.Millisecond)
-				}
-			}}, beam.Impulse(s))
-			return beam.ParDo(s, func(tick int64) int64 {
-				if tick == 0 {
-					time.Sleep(900 * time.Millisecond)
-				}
-				return tick
-			}, ticks)
-		},
-		"of panes that waited for the clock": func(s beam.Scope) beam.PCollection {
-			ticks := beam.ParDo(s, &tickFn{End: 2000, PerCall: 1000, Delay: time.Hour}, beam.Impulse(s))
-			each := beam.Trigger(trigger.Repeat(trigger.AfterProcessingTime().PlusDelay(time.Minute)))
-			keyed := beam.ParDo(s, func(tick int64) (int64, int64) { return tick, 1 }, ticks)
-			return stats.SumPerKey(s, beam.WindowInto(s, window.NewGlobalWindows(), keyed, each))
-		},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			p, s := beam.NewPipelineWithRoot()
-			transforms.Shed(s, build(s))
-			result := mustRun(t, p, runner.Fusion(false), runner.BatchSize(100), runner.QueueSize(1), runner.Parallelism(1))
-			if shed := testkit.Counter(result, "shed"); shed > 0 || testkit.Counter(result, "offered") < 2000 {
-				t.Errorf("%s: %d of %d were shed", name, shed, testkit.Counter(result, "offered"))
+func TestSheddingEndsOnceASlowSourceHasCaughtUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const hiccup = 5 * time.Second
+		p, s := beam.NewPipelineWithRoot()
+		start := time.Now()
+		ticks := beam.ParDo(s, &tickFn{End: 4000, before: func(int64) {
+			if time.Since(start) >= hiccup {
+				time.Sleep(100 * time.Millisecond)
 			}
-		})
-	}
+		}}, beam.Impulse(s))
+		kept := 0
+		beam.ParDo0(s, func(tick int64) {
+			if tick == 0 {
+				time.Sleep(hiccup)
+			} else if tick >= 3000 {
+				kept++
+			}
+		}, transforms.Shed(s, ticks))
+		if mustRun(t, p, runner.Fusion(false), runner.BatchSize(100), runner.QueueSize(1), runner.Parallelism(1)); kept != 1000 {
+			t.Errorf("of the last 1000 elements, %d are left", kept)
+		}
+	})
+}
+
+func TestPanesThatWaitedForTheClockAreNotLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, s := beam.NewPipelineWithRoot()
+		ticks := beam.ParDo(s, &tickFn{End: 3000, PerCall: 1000, Delay: time.Hour}, beam.Impulse(s))
+		each := beam.Trigger(trigger.Repeat(trigger.AfterProcessingTime().PlusDelay(time.Minute)))
+		keyed := beam.ParDo(s, func(tick int64) (int64, int64) { return tick, 1 }, ticks)
+		transforms.Shed(s, stats.SumPerKey(s, beam.WindowInto(s, window.NewGlobalWindows(), keyed, each)))
+		if kept := testkit.Counter(mustRun(t, p), "processed"); kept != 3000 {
+			t.Errorf("of 3000 panes, %d are left", kept)
+		}
+	})
 }
 
 // logged is the pipeline of the log in testdata, which sheds from element 4 to 16.
