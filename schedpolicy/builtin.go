@@ -41,11 +41,12 @@ func Chain() Policy {
 }
 
 // QueueSize runs the operator with the longest input queue first, which keeps
-// the longest queue short. A source counts as full.
+// the longest queue short. A source counts as full, and the sequencer goes before
+// even those, since all sources fill its one queue.
 func QueueSize() Policy {
 	return Policy{Name: "queue-size", Needs: Queues, Priority: func(o *Operator) Priority {
-		if o.IsSource() {
-			return Priority{math.Inf(1)}
+		if o.IsSource() || o.Sequencer {
+			return Priority{math.Inf(1), float64(o.Depth)}
 		}
 		return Priority{float64(o.InputQueue)}
 	}}

@@ -11,6 +11,8 @@ type Operator struct {
 	Query int
 	// Depth is 0 for a source, and otherwise more than that of any operator upstream.
 	Depth int
+	// Sequencer marks the operator that puts the records of all sources in order.
+	Sequencer bool
 	// Class is the user's priority: higher is more urgent.
 	Class int
 	// Target is the user's latency target, or 0.

@@ -76,7 +76,7 @@ func (s *Scheduler[T]) SetWorkers(workers int) {
 // Add returns a new task. Of o it takes the fields that never change.
 func (s *Scheduler[T]) Add(o schedpolicy.Operator, owner T) *Task[T] {
 	t := &Task[T]{Owner: owner, scheduler: s, rescuer: schedpolicy.AnyWorker}
-	t.features = schedpolicy.Operator{Name: o.Name, Query: o.Query, Depth: o.Depth, Class: o.Class, Target: o.Target}
+	t.features = schedpolicy.Operator{Name: o.Name, Query: o.Query, Depth: o.Depth, Sequencer: o.Sequencer, Class: o.Class, Target: o.Target}
 	t.reset(s.policy.Needs)
 	s.tasks = append(s.tasks, t)
 	return t

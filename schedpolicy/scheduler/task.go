@@ -104,7 +104,8 @@ func (t *Task[T]) Ran(now time.Duration) time.Duration {
 func (t *Task[T]) reset(needs schedpolicy.Features) {
 	o := &t.features
 	*o = schedpolicy.Operator{
-		Name: o.Name, Query: o.Query, Depth: o.Depth, Class: o.Class, Target: o.Target, Downstream: o.Downstream, LastRun: o.LastRun,
+		Name: o.Name, Query: o.Query, Depth: o.Depth, Sequencer: o.Sequencer, Class: o.Class, Target: o.Target,
+		Downstream: o.Downstream, LastRun: o.LastRun,
 	}
 	t.worker, t.stale = schedpolicy.AnyWorker, true
 	t.read, t.elapsed, t.rate, t.age = sum{}, sum{}, sum{}, sum{}

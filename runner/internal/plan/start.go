@@ -36,7 +36,9 @@ func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config
 	query := tasks.NewQuery()
 	for _, s := range d.stages {
 		for range s.tasks {
-			task := tasks.NewTask(schedpolicy.Operator{Name: s.name, Query: query, Depth: s.depth, Class: s.urgency.Class, Target: s.urgency.Target})
+			task := tasks.NewTask(schedpolicy.Operator{
+				Name: s.name, Query: query, Depth: s.depth, Sequencer: s == d.stages[0], Class: s.urgency.Class, Target: s.urgency.Target,
+			})
 			task.Steps = strings.Join(s.steps, ", ")
 			d.tasks[s] = append(d.tasks[s], task)
 		}
