@@ -1,171 +1,114 @@
 package transforms
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
-	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/native"
-	"github.com/tiebeam/tiebeam/internal/textfile"
 )
 
-// Format describes a kind of text file that holds records of type T. Its
-// exported fields are its settings.
-type Format[T any] interface {
-	// NewParser returns the parser for one file, which emits that file's records.
-	NewParser(emit func(beam.EventTime, T)) Parser
+func init() {
+	beam.RegisterType(reflect.TypeFor[Reject]())
+	register.Emitter2[beam.EventTime, Reject]()
 }
 
-// Parser reads the lines of one file.
-type Parser interface {
-	// ParseLine takes the next line, without its ending. Lines count from 1. The
-	// text is valid until ParseLine returns.
-	ParseLine(number int64, text []byte) error
-	// Finish follows the last line.
-	Finish() error
+// Sorting says whether files are sorted by time before their records are emitted.
+// That reads a whole file first, in bounded memory. Records go to disk through
+// their Beam coder, which keeps only exported fields.
+type Sorting string
+
+// The kinds of sorting. The zero Sorting is SortNever.
+const (
+	SortNever  Sorting = "never"
+	SortAlways Sorting = "always"
+	// SortAuto sorts a file that goes back in time before 100,000 of its records have
+	// shared their time with the one before. A file that is ordered by sensor does;
+	// one that is ordered by time is read twice only that far. Pipes are not sorted.
+	SortAuto Sorting = "auto"
+)
+
+// ReadOptions holds the settings of [Read]. The zero value wants input in time
+// order, and fails at the first bad line.
+type ReadOptions struct {
+	// KeepGoing sends bad lines to the second output instead of failing the job.
+	KeepGoing bool
+	// MaxDisorder is how far a record may be behind the latest of its file or
+	// partition. Records wait that long to be put in order. A later one is a bad line.
+	MaxDisorder time.Duration
+	// MaxJump, if not 0, makes a bad line of a record whose time is further than
+	// this from the one before. A mistyped year would make all that follows late.
+	MaxJump time.Duration
+	Sort    Sorting
+	// TempDir is where files are sorted. The default is the system's.
+	TempDir string
+	// Pace, if not 0, replays the input at so many times the speed of its timestamps.
+	Pace float64
+	// WholeMessages gives the parser each message of a broker as one line, as a
+	// binary payload needs. Otherwise a message may hold several lines.
+	WholeMessages bool
 }
 
-// LineError is a fault in an input file.
-type LineError struct {
-	File string
-	Line int64 // counted from 1; 0 if the fault is not in one line
-	Err  error
-}
-
-func (e *LineError) Error() string {
-	if e.Line == 0 {
-		return fmt.Sprintf("%s: %v", e.File, e.Err)
+// Validate reports a setting that makes no sense.
+func (o ReadOptions) Validate() error {
+	switch {
+	case !slices.Contains([]Sorting{"", SortNever, SortAlways, SortAuto}, o.Sort):
+		return fmt.Errorf("unknown sorting %q: choose %s, %s or %s", o.Sort, SortAuto, SortAlways, SortNever)
+	case o.MaxDisorder < 0 || o.MaxJump < 0:
+		return errors.New("the maximum disorder and jump cannot be negative")
+	case !(o.Pace >= 0) || math.IsInf(o.Pace, 0):
+		return fmt.Errorf("the pace is %v, but must be a positive number, or 0 for none", o.Pace)
 	}
-	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
+	return nil
 }
 
-func (e *LineError) Unwrap() error { return e.Err }
-
-// ReadFiles returns the records of local text files, each of which is in time
-// order. The path "-" is standard input. Files may be gzipped, and in UTF-8 or
-// UTF-16.
+// Read returns the records of some inputs, and the lines that it has set aside
+// as [Reject]. An input is one of these:
 //
-// The watermark follows the records, and the file that is furthest behind is
-// read next, so files of any length need only the memory of the open windows.
-// A line that the parser rejects, or that goes back in time, fails the job with
-// a [LineError]. The Beam counter tiebeam.records_read has the total. A drain
-// ends each file after its last whole line so far. With provenance, a record has
-// the file and the line that was being parsed when it was emitted.
-func ReadFiles[T any, F Format[T]](s beam.Scope, format F, paths ...string) beam.PCollection {
-	s = native.Scope(s, "transforms.ReadFiles", native.Parallel{})
-	if len(paths) == 0 {
-		panic(fmt.Errorf("%v: no files given", s))
+//   - a local text file, which may be gzipped, and in UTF-8 or UTF-16;
+//   - "-" for standard input;
+//   - the URL of a broker's topic, whose connector the program must import.
+//
+// Each input comes out in time order, and the partitions of a topic as one, with
+// ties by partition. The watermark follows the records, and the input that is
+// furthest behind is read next, so any length needs only the memory of the open
+// windows.
+//
+// A fault fails the job with a [LineError]. The Beam counters
+// tiebeam.records_read and tiebeam.lines_rejected have the totals. A drain ends
+// each input after its last whole line so far. With provenance, a record has the
+// file and line, or the partition and message, at which the parser emitted it.
+func Read[T any, F Format[T]](s beam.Scope, format F, options ReadOptions, inputs ...string) (records, rejects beam.PCollection) {
+	s = native.Scope(s, "transforms.Read", native.Parallel{})
+	fn := &readFn[T, F]{Format: format, Options: options, Inputs: len(inputs), URLs: map[string]string{}}
+	err := options.Validate()
+	if len(inputs) == 0 {
+		err = errors.New("no input given")
 	}
-	return beam.ParDo(s, &readFn[T, F]{Format: format}, beam.CreateList(s, paths), bind[T](beam.TType))
-}
-
-var recordsRead = beam.NewCounter("tiebeam", "records_read")
-
-// readFn is a splittable DoFn for the sake of its watermark. A file is one
-// restriction: its header and its order are known only from the start.
-type readFn[T any, F Format[T]] struct {
-	Format F
-}
-
-func (*readFn[T, F]) CreateInitialRestriction(path string) offsetrange.Restriction {
-	if textfile.IsStream(path) {
-		return offsetrange.Restriction{End: math.MaxInt64} // tells the runner that it may never end
+	// The runner's errors show the element, so that must be free of credentials.
+	names := make([]string, len(inputs))
+	for i, input := range inputs {
+		if names[i] = broker.Name(input); fn.URLs[names[i]] != "" {
+			err = fmt.Errorf("%s is given twice", names[i])
+		} else if broker.IsURL(input) {
+			fn.URLs[names[i]] = input
+		}
 	}
-	return offsetrange.Restriction{End: 1}
-}
-
-func (*readFn[T, F]) SplitRestriction(_ string, r offsetrange.Restriction) []offsetrange.Restriction {
-	return []offsetrange.Restriction{r}
-}
-
-func (*readFn[T, F]) RestrictionSize(string, offsetrange.Restriction) float64 { return 1 }
-
-func (*readFn[T, F]) CreateTracker(r offsetrange.Restriction) *sdf.LockRTracker {
-	return sdf.NewLockRTracker(offsetrange.NewTracker(r))
-}
-
-func (*readFn[T, F]) CreateWatermarkEstimator() *latestTime { return &latestTime{mtime.MinTimestamp} }
-
-// latestTime is the watermark of a sorted file.
-type latestTime struct{ time beam.EventTime }
-
-func (l *latestTime) CurrentWatermark() time.Time { return l.time.ToTime() }
-
-func (f *readFn[T, F]) ProcessElement(
-	ctx context.Context, latest *latestTime, tracker *sdf.LockRTracker, path string, emit func(beam.EventTime, beam.T),
-) error {
-	if !tracker.TryClaim(tracker.GetRestriction().(offsetrange.Restriction).End - 1) {
-		return nil
-	}
-	reading, stop := native.UntilDrain(ctx)
-	defer stop()
-	err := f.read(reading, latest, path, emit)
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		return nil // the job drains
-	}
-	return err
-}
-
-func (f *readFn[T, F]) read(ctx context.Context, latest *latestTime, path string, emit func(beam.EventTime, beam.T)) error {
-	name := textfile.NameIn(ctx, path)
-	lines, err := textfile.Open(ctx, path)
 	if err != nil {
-		return &LineError{File: name, Err: err}
+		panic(fmt.Errorf("%v: %w", s, err))
 	}
-	defer lines.Close()
-
-	place := native.TrackerOf(ctx)
-	if place == nil {
-		place = new(native.Tracker)
-	}
-	place.Origin = native.FileOrigin(name, place.Step)
-
-	var disorder error
-	var records int64
-	defer func() { recordsRead.Inc(ctx, records) }()
-	parser := f.Format.NewParser(func(t beam.EventTime, record T) {
-		if t < latest.time && disorder == nil {
-			disorder = errOutOfOrder(t, latest.time)
-		}
-		if disorder == nil {
-			latest.time = t
-			records++
-			emit(t, record)
-		}
-	})
-	for number := int64(1); ; number++ {
-		text, err := lines.Next()
-		if err == nil {
-			place.Position = meta.LinePosition(number)
-			err = parser.ParseLine(number, text)
-		} else if errors.Is(err, io.EOF) {
-			if err = errors.Join(parser.Finish(), disorder); err != nil {
-				return &LineError{File: name, Err: err}
-			}
-			return nil
-		}
-		if err != nil || disorder != nil {
-			return &LineError{File: name, Line: number, Err: errors.Join(disorder, err)}
-		}
-	}
+	return beam.ParDo2(s, fn, beam.CreateList(s, names), bind[T](beam.TType))
 }
 
-func errOutOfOrder(t, latest beam.EventTime) error {
-	show := func(t beam.EventTime) string {
-		// Times in 1970 are counts from the start of a recording, not dates.
-		if t.ToTime().Year() == 1970 {
-			return fmt.Sprintf("%v s", float64(t)/1000)
-		}
-		return t.ToTime().Format("2006-01-02 15:04:05.999")
-	}
-	return fmt.Errorf("out of order: time %s comes after %s; sort the file by time", show(t), show(latest))
+// ReadFiles is [Read] with the zero [ReadOptions].
+func ReadFiles[T any, F Format[T]](s beam.Scope, format F, paths ...string) beam.PCollection {
+	records, _ := Read[T](s, format, ReadOptions{}, paths...)
+	return records
 }

@@ -2,6 +2,7 @@ package transforms
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/colcheck"
 	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/internal/native"
@@ -21,9 +23,11 @@ func init() {
 }
 
 // WriteLines writes each string of col as a line of the file at path, in the
-// order of col. The path "-" is standard output. The file is replaced when the
-// job starts, and lines appear in it as their epochs end. The Beam counter
-// tiebeam.lines_written has the total.
+// order of col. The file is replaced when the job starts, and lines appear in it
+// as their epochs end. The Beam counter tiebeam.lines_written has the total.
+//
+// The path "-" is standard output. The URL of a broker's topic, whose connector
+// the program must import, gets a message for each line.
 func WriteLines(s beam.Scope, path string, col beam.PCollection) {
 	s = s.Scope("transforms.WriteLines")
 	requireType(s, col, typeOf[string]())
@@ -47,52 +51,83 @@ type writeFn struct {
 	Path string
 	JSON bool
 
-	file    *os.File
-	buffer  *bufio.Writer
+	out     lineWriter
+	line    bytes.Buffer
 	encoder *json.Encoder
 	lines   int64 // in this bundle
 }
 
-func (f *writeFn) Setup(ctx context.Context) error {
+type lineWriter interface {
+	// write takes a line with its ending, and does not keep it.
+	write(line []byte) error
+	flush() error
+	close() error
+}
+
+func (f *writeFn) Setup(ctx context.Context) (err error) {
 	if err := native.RequireOrder(ctx, "an ordered sink"); err != nil {
 		return err
 	}
-	f.file = os.Stdout
-	if f.Path != "-" {
-		var err error
-		if f.file, err = os.Create(f.Path); err != nil {
-			return err
-		}
-	}
-	f.buffer = bufio.NewWriterSize(f.file, 64<<10)
-	f.encoder = json.NewEncoder(f.buffer)
+	f.encoder = json.NewEncoder(&f.line)
 	f.encoder.SetEscapeHTML(false)
-	return nil
+	if broker.IsURL(f.Path) {
+		f.out, err = createTopic(ctx, f.Path)
+	} else {
+		f.out, err = createFile(f.Path)
+	}
+	return err
 }
 
 func (f *writeFn) ProcessElement(v beam.T) error {
 	f.lines++
-	if f.JSON {
-		return f.encoder.Encode(v)
+	if f.line.Reset(); !f.JSON {
+		f.line.WriteString(v.(string))
+		f.line.WriteByte('\n')
+	} else if err := f.encoder.Encode(v); err != nil {
+		return err
 	}
-	_, _ = f.buffer.WriteString(v.(string)) // the buffer keeps its first error
-	return f.buffer.WriteByte('\n')
+	return f.out.write(f.line.Bytes())
 }
 
 func (f *writeFn) FinishBundle(ctx context.Context) error {
 	linesWritten.Inc(ctx, f.lines)
 	f.lines = 0
-	return f.buffer.Flush()
+	return f.out.flush()
 }
 
 func (f *writeFn) Teardown() error {
-	if f.buffer == nil {
+	if f.out == nil {
 		return nil
 	}
+	return f.out.close()
+}
+
+type fileWriter struct {
+	file   *os.File
+	buffer *bufio.Writer
+}
+
+func createFile(path string) (_ lineWriter, err error) {
+	file := os.Stdout
+	if path != "-" {
+		if file, err = os.Create(path); err != nil {
+			return nil, err
+		}
+	}
+	return fileWriter{file, bufio.NewWriterSize(file, 64<<10)}, nil
+}
+
+func (w fileWriter) write(line []byte) error {
+	_, err := w.buffer.Write(line)
+	return err
+}
+
+func (w fileWriter) flush() error { return w.buffer.Flush() }
+
+func (w fileWriter) close() error {
 	// Only a failed job leaves anything here, and then its last line is completed.
-	_ = f.buffer.Flush()
-	if f.file == os.Stdout {
+	if _ = w.flush(); w.file == os.Stdout {
 		return nil
 	}
-	return f.file.Close()
+	return w.file.Close()
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
@@ -80,6 +81,23 @@ func Open(ctx context.Context, path string) (*Lines, error) {
 		return nil, err
 	}
 	return &Lines{text: text, close: raw.close, buffer: make([]byte, bufferSize)}, nil
+}
+
+// Again returns the lines of a file for a look ahead. They end at any error, and
+// count as no progress.
+func Again(ctx context.Context, path string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		lines, err := Open(WithProgress(ctx, nil), path)
+		if err != nil {
+			return
+		}
+		defer lines.Close()
+		for {
+			if line, err := lines.Next(); err != nil || !yield(line) {
+				return
+			}
+		}
+	}
 }
 
 // open gives up when ctx ends, since a named pipe does not open until it has a writer.

@@ -1,0 +1,124 @@
+package transforms
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
+	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/csvline"
+	"github.com/tiebeam/tiebeam/internal/timeorder"
+)
+
+// intake parses the lines of one file or partition, and checks their times. It
+// takes a line whole or not at all.
+type intake[T any] struct {
+	name              string
+	lane              int
+	parser            Parser
+	disorder, maxJump int64
+	setAside          func(Reject) // nil if a bad line is an error
+	// floor is the time that the merge of all partitions has passed.
+	floor int64
+
+	lines    int64
+	items    []timeorder.Item[T] // of the current line
+	position uint64
+	times    progress
+	original []byte
+}
+
+type progress struct {
+	begun            bool
+	previous, latest int64
+}
+
+// anyDisorder is that of a file that is being sorted.
+const anyDisorder = math.MaxInt64
+
+func (r *reading[T]) newIntake(input Input) *intake[T] {
+	in := &intake[T]{name: input.Name, disorder: r.MaxDisorder.Milliseconds(), maxJump: r.MaxJump.Milliseconds(), floor: math.MinInt64}
+	in.parser = r.format.NewParser(func(t beam.EventTime, record T) {
+		in.items = append(in.items, timeorder.Item[T]{Time: int64(t), Lane: in.lane, Position: in.position, Value: record})
+		in.position++
+	})
+	if aware, ok := in.parser.(InputAware); ok {
+		input.Alone = r.inputs == 1
+		aware.Begin(input)
+	}
+	return in
+}
+
+// parse returns the records of a line, which are valid until the next call. Place
+// is the number of the line in its file, or of the message that it is part of.
+func (in *intake[T]) parse(place int64, text []byte) ([]timeorder.Item[T], error) {
+	in.lines++
+	in.items, in.position = in.items[:0], max(in.position, meta.LinePosition(place))
+	if in.setAside != nil {
+		in.original = append(in.original[:0], text...) // the parser may change it
+	}
+	err := in.parser.ParseLine(in.lines, text)
+	if err == nil {
+		if err = in.checkTimes(); err == nil {
+			return in.items, nil
+		}
+	}
+	if _, whole := errors.AsType[InputError](err); whole || in.setAside == nil {
+		return nil, &LineError{File: in.name, Line: place, Err: err, BadLine: !whole}
+	}
+	in.setAside(Reject{File: in.name, Line: place, Reason: err.Error(), Text: csvline.Text(in.original)})
+	return nil, nil
+}
+
+func (in *intake[T]) finish() error {
+	if err := in.parser.Finish(); err != nil {
+		return &LineError{File: in.name, Err: err}
+	}
+	return nil
+}
+
+var errOutOfOrder = errors.New("out of order")
+
+func (in *intake[T]) checkTimes() error {
+	p := in.times
+	for i := range in.items {
+		t := in.items[i].Time
+		if !p.begun {
+			p = progress{true, t, t}
+		}
+		switch {
+		case in.maxJump > 0 && max(t-p.previous, p.previous-t) > in.maxJump:
+			return fmt.Errorf("time jumps from %s to %s, beyond the limit of %s (--max-jump)", showTime(p.previous), showTime(t), showSpan(in.maxJump))
+		case p.latest-t > in.disorder:
+			return fmt.Errorf("%w: time %s comes after %s; allow more disorder (--max-disorder), or have a file sorted (--sort always)",
+				errOutOfOrder, showTime(t), showTime(p.latest))
+		case t < in.floor:
+			return fmt.Errorf("late: the partition was idle, and the others have gone past time %s to %s; raise idle in the URL, or --max-disorder",
+				showTime(t), showTime(in.floor))
+		}
+		p.previous, p.latest = t, max(p.latest, t)
+	}
+	in.times = p
+	return nil
+}
+
+func showTime(millis int64) string {
+	// Times in 1970 are counts from the start of a recording, not dates.
+	if t := time.UnixMilli(millis).UTC(); t.Year() != 1970 {
+		return t.Format("2006-01-02 15:04:05.999")
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.3f", float64(millis)/1000), ".000") + " s"
+}
+
+func showSpan(millis int64) string {
+	const day = 24 * time.Hour
+	span := time.Duration(millis) * time.Millisecond
+	if span > day && span%day == 0 {
+		return fmt.Sprintf("%d days", span/day)
+	}
+	return span.String()
+}

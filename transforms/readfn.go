@@ -1,0 +1,139 @@
+package transforms
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/rtrackers/offsetrange"
+
+	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/native"
+	"github.com/tiebeam/tiebeam/internal/replay"
+	"github.com/tiebeam/tiebeam/internal/textfile"
+	"github.com/tiebeam/tiebeam/internal/timeorder"
+)
+
+var (
+	recordsRead   = beam.NewCounter("tiebeam", "records_read")
+	linesRejected = beam.NewCounter("tiebeam", "lines_rejected")
+)
+
+// readFn is a splittable DoFn for the sake of its watermark. An input is one
+// restriction: its header and its order are known only from the start.
+type readFn[T any, F Format[T]] struct {
+	Format  F
+	Options ReadOptions
+	Inputs  int
+	URLs    map[string]string // by the name that the element has
+}
+
+func (f *readFn[T, F]) CreateInitialRestriction(input string) offsetrange.Restriction {
+	if f.URLs[input] != "" || f.Options.Pace > 0 || textfile.IsStream(input) {
+		return offsetrange.Restriction{End: math.MaxInt64} // tells the runner that it may have to wait
+	}
+	return offsetrange.Restriction{End: 1}
+}
+
+func (*readFn[T, F]) SplitRestriction(_ string, r offsetrange.Restriction) []offsetrange.Restriction {
+	return []offsetrange.Restriction{r}
+}
+
+func (*readFn[T, F]) RestrictionSize(string, offsetrange.Restriction) float64 { return 1 }
+
+func (*readFn[T, F]) CreateTracker(r offsetrange.Restriction) *sdf.LockRTracker {
+	return sdf.NewLockRTracker(offsetrange.NewTracker(r))
+}
+
+func (*readFn[T, F]) CreateWatermarkEstimator() *latestTime { return &latestTime{mtime.MinTimestamp} }
+
+// latestTime is the watermark of records that come in order.
+type latestTime struct{ time beam.EventTime }
+
+func (l *latestTime) CurrentWatermark() time.Time { return l.time.ToTime() }
+
+func (f *readFn[T, F]) ProcessElement(
+	ctx context.Context, latest *latestTime, tracker *sdf.LockRTracker, input string,
+	emit func(beam.EventTime, beam.T), reject func(beam.EventTime, Reject),
+) error {
+	if !tracker.TryClaim(tracker.GetRestriction().(offsetrange.Restriction).End - 1) {
+		return nil
+	}
+	untilDrain, stop := native.UntilDrain(ctx)
+	defer stop()
+	r := &reading[T]{
+		ReadOptions: f.Options, format: f.Format, inputs: f.Inputs, job: ctx, ctx: untilDrain,
+		latest: latest, records: emit, rejects: reject, place: native.TrackerOf(ctx),
+	}
+	if r.place == nil {
+		r.place = new(native.Tracker)
+	}
+	if r.Pace > 0 {
+		r.clock = replay.In(ctx, r.Pace)
+	}
+	defer func() { recordsRead.Inc(ctx, r.count) }()
+	var err error
+	if url := f.URLs[input]; url != "" {
+		err = r.readTopic(url)
+	} else {
+		err = r.readFile(input)
+	}
+	if r.drained(err) {
+		return nil
+	}
+	return err
+}
+
+// reading is the work on one input.
+type reading[T any] struct {
+	ReadOptions
+	format Format[T]
+	inputs int
+	job    context.Context
+	ctx    context.Context // also ends at a drain
+
+	latest  *latestTime
+	records func(beam.EventTime, beam.T)
+	rejects func(beam.EventTime, Reject)
+	place   *native.Tracker
+	origins []*meta.Origin // by lane
+	clock   *replay.Clock
+	count   int64
+}
+
+func (r *reading[T]) drained(err error) bool {
+	return errors.Is(err, context.Canceled) && r.ctx.Err() != nil && r.job.Err() == nil
+}
+
+// newLane returns the intake of the file, or of the next partition.
+func (r *reading[T]) newLane(input Input) *intake[T] {
+	in, origin := r.newIntake(input), native.FileOrigin(input.Name, r.place.Step)
+	in.lane, r.origins = len(r.origins), append(r.origins, origin)
+	if r.KeepGoing {
+		in.setAside = func(reject Reject) {
+			linesRejected.Inc(r.job, 1)
+			r.place.Origin, r.place.Position = origin, meta.LinePosition(reject.Line)
+			r.rejects(r.latest.time, reject)
+		}
+	}
+	return in
+}
+
+func (r *reading[T]) emit(item *timeorder.Item[T]) {
+	t := beam.EventTime(item.Time)
+	if r.clock != nil && r.count > 0 && t > r.latest.time {
+		r.latest.time = t // so that the results up to here do not wait too
+		r.clock.Await(r.ctx, item.Time)
+	}
+	r.latest.time, r.place.Origin, r.place.Position = t, r.origins[item.Lane], item.Position
+	r.records(t, item.Value)
+	// The first record gets through only after all earlier input, such as a table
+	// that is loaded before the run. The replay begins then.
+	if r.count++; r.clock != nil && r.count == 1 {
+		r.clock.Due(item.Time)
+	}
+}
