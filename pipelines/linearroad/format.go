@@ -1,173 +1,129 @@
 package linearroad
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
+	"math"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
-	"github.com/tiebeam/tiebeam/internal/csvline"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
 // Format is the benchmark's CSV layout: type, time, vid, speed, xway, lane, dir,
-// seg and pos, then any further columns, which are ignored. A header is optional.
-type Format struct{}
-
-// columns has the accepted headings of each column; messages use the first.
-var columns = [...][]string{
-	{"type"}, {"time", "ts", "timestamp"}, {"vid", "vehicle", "vehicleid", "carid"}, {"speed", "spd"},
-	{"xway", "expressway"}, {"lane"}, {"dir", "direction"}, {"seg", "segment"}, {"pos", "position"},
+// seg and pos, then further columns. A header is optional.
+type Format struct {
+	// Full also reads a request's id from column 10 and its day from column 15, and
+	// refuses a lane, direction or segment that the benchmark's roads do not have.
+	Full bool
 }
 
-type row = [len(columns)]int32
+var reportColumns = []column{
+	{0, []string{"type"}}, {1, []string{"time", "ts", "timestamp"}}, {2, []string{"vid", "vehicle", "vehicleid", "carid"}},
+	{3, []string{"speed", "spd"}}, {4, []string{"xway", "expressway"}}, {5, []string{"lane"}}, {6, []string{"dir", "direction"}},
+	{7, []string{"seg", "segment"}}, {8, []string{"pos", "position"}},
+	{9, []string{"qid", "query", "queryid"}}, {14, []string{"day"}},
+}
 
-const maxType = 4
+// Indexes of reportColumns. Every row has those before queryColumn.
+const queryColumn, dayColumn = 9, 10
 
 // NewParser implements [transforms.Format].
-func (Format) NewParser(emit func(beam.EventTime, Report)) transforms.Parser {
-	return &parser{emit: emit, places: [...]int{0, 1, 2, 3, 4, 5, 6, 7, 8}}
+func (f Format) NewParser(emit func(beam.EventTime, Report)) transforms.Parser {
+	return &reportParser{newTable("Linear Road", reportColumns, queryColumn), f.Full, emit}
 }
 
-type parser struct {
-	emit      func(beam.EventTime, Report)
-	delimiter byte // 0 before the header or the first row
-	places    [len(columns)]int
-	reordered bool
-	fields    [][]byte
-	title     []byte // the first line that was skipped
+type reportParser struct {
+	*table
+	full bool
+	emit func(beam.EventTime, Report)
 }
 
-func (p *parser) ParseLine(number int64, text []byte) error {
-	var r row
-	if p.delimiter == 0 || p.reordered || !scanPlain(&r, text, p.delimiter) {
-		if isRow, err := p.parseCarefully(&r, text); err != nil || !isRow {
+func (p *reportParser) ParseLine(number int64, text []byte) error {
+	var v [queryColumn]int32
+	if isRow, err := p.read(v[:], text); err != nil || !isRow {
+		return err
+	}
+	r := Report{Type: int16(v[0]), Time: v[1], Vehicle: v[2], Speed: v[3], XWay: v[4], Lane: v[5], Dir: v[6], Seg: v[7], Pos: v[8], Line: number}
+	if err := cmp.Or(within("type", v[0], 0, TravelTimeRequest), within("time", r.Time, 0, math.MaxInt32)); err != nil {
+		return err
+	}
+	if p.full {
+		if err := p.complete(&r, text); err != nil {
 			return err
 		}
 	}
-	switch {
-	case r[0] < 0 || r[0] > maxType:
-		return fmt.Errorf("type is %d, but must be 0 to %d", r[0], maxType)
-	case r[1] < 0:
-		return fmt.Errorf("time is %d, but cannot be negative", r[1])
-	}
-	p.emit(beam.EventTime(r[1])*1000, Report{r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], number})
+	p.emit(beam.EventTime(r.Time)*1000, r)
 	return nil
 }
 
-func (p *parser) Finish() error {
-	if p.delimiter == 0 && p.title != nil {
-		return fmt.Errorf("no Linear Road rows found; line 1 is %s", csvline.Quote(p.title))
-	}
-	return nil
-}
-
-// scanPlain reads a row of bare integers in one pass, or gives up.
-func scanPlain(r *row, text []byte, delimiter byte) bool {
-	const maxDigits = 9 // always fits an int32
-	i := 0
-	for column := range r {
-		negative := i < len(text) && text[i] == '-'
-		if negative {
-			i++
-		}
-		start, n := i, int32(0)
-		for ; i < len(text) && text[i]-'0' <= 9; i++ {
-			n = n*10 + int32(text[i]-'0')
-		}
-		if i == start || i-start > maxDigits || i < len(text) && text[i] != delimiter {
-			return false
-		}
-		if negative {
-			n = -n
-		}
-		r[column] = n
-		i++
-	}
-	return true
-}
-
-// parseCarefully handles quotes, spaces, empty lines, titles and the header.
-func (p *parser) parseCarefully(r *row, text []byte) (isRow bool, err error) {
-	delimiter := p.delimiter
-	if delimiter == 0 {
-		delimiter = csvline.Delimiter(text)
-		if p.title == nil && len(bytes.TrimSpace(text)) > 0 {
-			p.title = bytes.Clone(text)
-		}
-	}
-	if p.fields, err = csvline.Split(p.fields[:0], text, delimiter); err != nil {
-		return false, err
-	}
-	fields := csvline.Used(p.fields)
-	if len(fields) == 0 {
-		return false, nil
-	}
-	if p.delimiter == 0 && !slices.ContainsFunc(fields, isInteger) {
-		if len(fields) < len(columns) {
-			return false, nil // a title
-		}
-		p.delimiter = delimiter
-		return false, p.readHeader(fields)
-	}
-	p.delimiter = delimiter
-	if need := slices.Max(p.places[:]) + 1; len(p.fields) < need {
-		return false, fmt.Errorf("the row has %d columns, but needs %d: %s", len(p.fields), need, layout())
-	}
-	for column, place := range p.places {
-		if r[column], err = parseInteger(p.fields[place]); err != nil {
-			return false, fmt.Errorf("column %d (%s): %s %w", place+1, columns[column][0], csvline.Quote(p.fields[place]), err)
-		}
-	}
-	return true, nil
-}
-
-// readHeader follows a header that names every column. One that does not must
-// at least agree with the usual order.
-func (p *parser) readHeader(fields [][]byte) error {
-	var named [len(columns)]int
-	for column, headings := range columns {
-		named[column] = slices.IndexFunc(fields, func(f []byte) bool { return slices.Contains(headings, csvline.Name(f)) })
-	}
-	if !slices.Contains(named[:], -1) {
-		p.places, p.reordered = named, named != p.places
+func (p *reportParser) complete(r *Report, text []byte) (err error) {
+	const maxSpeed, maxExpressway = 1000, 1_000_000
+	switch r.Type {
+	case PositionReport:
+		return cmp.Or(
+			within("speed", r.Speed, 0, maxSpeed), within("xway", r.XWay, 0, maxExpressway), within("lane", r.Lane, entryLane, exitLane),
+			within("dir", r.Dir, 0, 1), within("seg", r.Seg, 0, segments-1))
+	case BalanceRequest:
+		r.Query, err = p.further(queryColumn, text)
+		return err
+	case ExpenditureRequest:
+		day, dayErr := p.further(dayColumn, text)
+		r.Day = int16(day)
+		r.Query, err = p.further(queryColumn, text)
+		return cmp.Or(err, dayErr, within("day", day, 0, math.MaxInt16))
+	case TravelTimeRequest:
 		return nil
 	}
-	for column, place := range named {
-		if place >= 0 && place != column {
-			return fmt.Errorf("the header has %s in column %d and lacks %s; expected %s",
-				columns[column][0], place+1, columns[slices.Index(named[:], -1)][0], layout())
-		}
-	}
-	if slices.Max(named[:]) < 0 {
-		return errors.New("the line is neither a row of numbers nor a header; expected " + layout())
+	return fmt.Errorf("type is %d, but must be 0, 2, 3 or 4", r.Type)
+}
+
+// within is small enough to be inlined.
+func within(name string, v, least, most int32) error {
+	if v < least || v > most {
+		return &rangeError{name, v, least, most}
 	}
 	return nil
 }
 
-func layout() string {
-	var names []string
-	for _, headings := range columns {
-		names = append(names, headings[0])
-	}
-	return strings.Join(names, ",")
+type rangeError struct {
+	name               string
+	value, least, most int32
 }
 
-func isInteger(field []byte) bool {
-	_, ok := csvline.WholeNumber(field)
-	return ok
+func (e *rangeError) Error() string {
+	if e.most == math.MaxInt32 {
+		return fmt.Sprintf("%s is %d, but cannot be negative", e.name, e.value)
+	}
+	return fmt.Sprintf("%s is %d, but must be %d to %d", e.name, e.value, e.least, e.most)
 }
 
-func parseInteger(field []byte) (int32, error) {
-	n, ok := csvline.WholeNumber(field)
-	switch {
-	case !ok:
-		return 0, errors.New("is not a whole number")
-	case n != int64(int32(n)):
-		return 0, errors.New("is beyond the limit of 2147483647")
+// HistoryFormat is the layout of the benchmark's historical file: vid, day, xway
+// and tolls. A header is optional. Its rows have a time before that of any report,
+// so a job reads them first.
+type HistoryFormat struct{}
+
+var historyColumns = []column{
+	{0, reportColumns[2].headings}, {1, []string{"day"}}, {2, reportColumns[4].headings}, {3, []string{"tolls", "toll", "bal", "amount"}},
+}
+
+// NewParser implements [transforms.Format].
+func (HistoryFormat) NewParser(emit func(beam.EventTime, Spending)) transforms.Parser {
+	t := newTable("history", historyColumns, len(historyColumns))
+	t.exact = true // or else the reports would pass for a history
+	return &historyParser{t, emit}
+}
+
+type historyParser struct {
+	*table
+	emit func(beam.EventTime, Spending)
+}
+
+func (p *historyParser) ParseLine(_ int64, text []byte) error {
+	var v [4]int32
+	isRow, err := p.read(v[:], text)
+	if isRow {
+		p.emit(-1, Spending{v[0], v[1], v[2], v[3]})
 	}
-	return int32(n), nil
+	return err
 }
