@@ -1,9 +1,10 @@
-// Package pipelines holds the four queries with which GeneaLog was evaluated,
-// as ordinary Beam code to copy from.
+// Package pipelines holds the four queries with which GeneaLog was evaluated, and
+// a meter concentrator's, as ordinary Beam code to copy from.
 //
 //	linearroad.Read ── StoppedCars ── Accidents
 //	smartgrid.Read ─┬─ Blackouts
-//	                └─ Anomalies
+//	                ├─ Anomalies
+//	                └─ MeterValidation
 //
 // They take any collection of the right record type whose elements have their
 // event time as timestamp.

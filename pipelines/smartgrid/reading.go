@@ -15,64 +15,33 @@ import (
 type Reading struct {
 	Meter  string  `json:"meter"`
 	Value  float64 `json:"value"`
-	Line   int64   `json:"-"`      // in its file
+	File   string  `json:"-"`
+	Line   int64   `json:"-"`
 	Column int32   `json:"column"` // of the value, counted from 1
+	// Shift is the seconds by which the event time is ahead of UTC, or 0 if that is
+	// not known. It tells apart the readings of the hour that repeats in autumn.
+	Shift int32 `json:"-"`
 }
 
 // SequenceKey implements [transforms.Sequenced].
 func (r Reading) SequenceKey() uint64 {
-	const columnBits = 24 // a line has no room for more columns
+	const columnBits = 24 // more than maxColumns needs
 	return uint64(r.Line)<<columnBits | uint64(r.Column)
 }
 
-// Layout is the shape of a meter file.
-type Layout string
-
-// The layouts. The zero Layout goes by the header.
-const (
-	// Rows has a reading per row: timestamp,meter,value. Without a header the
-	// timestamp may be a count of hours since 1970.
-	Rows Layout = "rows"
-	// Columns has a timestamp, then a column per meter.
-	Columns Layout = "columns"
-)
-
-// DateOrder settles dates such as 03/04/2024.
-type DateOrder string
-
-// The date orders. The zero DateOrder refuses a date that could be either.
-const (
-	DayFirst   DateOrder = "dmy"
-	MonthFirst DateOrder = "mdy"
-)
-
-// Format describes meter files. The zero Format reads most.
-type Format struct {
-	Layout    Layout
-	DateOrder DateOrder
-	// TimeZone, such as "Europe/Berlin", is the zone whose clock counts for
-	// timestamps that state their offset. Without it they count as written.
-	TimeZone string
+// ReadOptions returns the settings that suit meter files: one that is ordered by
+// meter is sorted by time, and a jump of more than 30 years is a fault.
+func ReadOptions() transforms.ReadOptions {
+	return transforms.ReadOptions{Sort: transforms.SortAuto, MaxJump: 30 * 365 * 24 * time.Hour}
 }
 
-// Validate reports a setting that is not one of the allowed values.
-func (f Format) Validate() error {
-	if f.Layout != "" && f.Layout != Rows && f.Layout != Columns {
-		return fmt.Errorf("unknown layout %q: choose %s or %s", f.Layout, Rows, Columns)
-	}
-	if f.DateOrder != "" && f.DateOrder != DayFirst && f.DateOrder != MonthFirst {
-		return fmt.Errorf("unknown date order %q: choose %s or %s", f.DateOrder, DayFirst, MonthFirst)
-	}
-	_, err := time.LoadLocation(f.TimeZone)
-	return err
-}
-
-// Read returns the readings in CSV files, each of which is in time order. An
-// empty or Null cell is no reading. Read panics if format is not valid.
+// Read returns the readings in CSV files, under [ReadOptions]. For other settings,
+// give format to [transforms.Read]. Read panics if format is not valid.
 func Read(s beam.Scope, format Format, paths ...string) beam.PCollection {
 	s = s.Scope("smartgrid.Read")
 	if err := format.Validate(); err != nil {
 		panic(fmt.Errorf("%v: %w", s, err))
 	}
-	return transforms.ReadFiles[Reading](s, format, paths...)
+	readings, _ := transforms.Read[Reading](s, format, ReadOptions(), paths...)
+	return readings
 }
