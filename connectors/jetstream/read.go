@@ -1,0 +1,138 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tiebeam/tiebeam/internal/broker"
+)
+
+type partition struct {
+	*connection
+	address *broker.Address
+	subject string
+	stream  jetstream.Stream
+	whole   bool // the stream has no other subject
+	// Sequence numbers of the stream: the last delivered, and the last at the start.
+	last atomic.Uint64
+	end  uint64
+}
+
+func open(ctx context.Context, a *broker.Address) (source broker.Source, err error) {
+	c, err := connect(ctx, a)
+	if err != nil {
+		return source, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
+	defer cancel()
+	source.Close = c.Conn().Close
+	subjects := strings.Split(a.Topic, ",")
+	for i, subject := range subjects {
+		p := &partition{connection: c, address: a, subject: subject}
+		if err = p.locate(ctx); err == nil && slices.Contains(subjects[:i], subject) {
+			err = fmt.Errorf("the subject %s is given twice", subject)
+		}
+		if err != nil {
+			source.Close()
+			return source, err
+		}
+		part := broker.Partition{Read: p.read, CaughtUp: p.caughtUp}
+		if len(subjects) > 1 {
+			part.Suffix = "[" + subject + "]"
+		}
+		source.Partitions = append(source.Partitions, part)
+	}
+	return source, nil
+}
+
+func (p *partition) locate(ctx context.Context) (err error) {
+	if p.stream, err = p.streamOf(ctx, p.subject); err != nil {
+		return err
+	}
+	p.whole = slices.Equal(p.stream.CachedInfo().Config.Subjects, []string{p.subject})
+	if p.end, err = p.latest(ctx); p.address.FromNow {
+		p.last.Store(p.end)
+	}
+	return err
+}
+
+func (p *partition) latest(ctx context.Context) (uint64, error) {
+	m, err := p.stream.GetLastMsgForSubject(ctx, p.subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return m.Sequence, nil
+}
+
+func (p *partition) caughtUp(ctx context.Context) bool {
+	latest, err := p.latest(ctx)
+	return err == nil && p.last.Load() >= latest
+}
+
+func (p *partition) done() bool { return p.address.UntilEnd && p.last.Load() >= p.end }
+
+func (p *partition) read(ctx context.Context, deliver func(broker.Message)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.alive, cancel)()
+	for !p.done() && ctx.Err() == nil {
+		if err := p.consume(ctx, deliver); isPermanent(err) {
+			return err
+		} else if err != nil {
+			broker.Pause(ctx)
+		}
+	}
+	return context.Cause(p.alive)
+}
+
+// consume goes on from the last message. An ordered consumer gets over most outages
+// by itself, and the caller makes a new one after the others.
+func (p *partition) consume(ctx context.Context, deliver func(broker.Message)) error {
+	consumer, err := p.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		FilterSubjects: []string{p.subject}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.last.Load() + 1,
+		MaxResetAttempts: 1, // its own retries back off to ten seconds, and cannot be stopped
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for !p.done() {
+		m, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		place, err := m.Metadata()
+		if err != nil {
+			return err
+		}
+		number, last := place.Sequence.Stream, p.last.Load()
+		if p.whole && last > 0 && number > last+1 {
+			log.Warnf(ctx, "tiebeam: %s: messages %d to %d were removed from the stream before they were read", p.address.Name, last+1, number-1)
+		}
+		if number > last && (!p.address.UntilEnd || number <= p.end) {
+			deliver(broker.Message{Number: int64(number), Data: m.Data()})
+		}
+		p.last.Store(max(number, last))
+	}
+	return nil
+}
+
+// isPermanent tells a refusal from a server that is away or not yet ready.
+func isPermanent(err error) bool {
+	const storeFailed = 10077 // such as a full stream
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.Code < 500 && refusal.ErrorCode != jetstream.JSErrCodeConsumerNotFound || refusal.ErrorCode == storeFailed)
+}
