@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/typex"
@@ -16,7 +17,7 @@ import (
 )
 
 func init() {
-	enlist.DoFn(register.Function2x1, func(f *unfoldFn) func(beam.EventTime, beam.T) Explanation { return f.ProcessElement })
+	enlist.DoFn(register.Function3x0, func(f *unfoldFn) func(beam.EventTime, beam.T, func(Explanation)) { return f.ProcessElement })
 	register.Function2x1(asPair)
 	register.Function1x1(same)
 	register.Function2x2(samePair)
@@ -26,10 +27,13 @@ func init() {
 // Unfold returns an [Explanation] for each element of col, with the element's
 // time and windows. It is GeneaLog's single-stream unfolder.
 //
+// Given expectations, it explains only the elements that match one, which saves
+// the work on the others and changes no id.
+//
 // It needs Tiebeam with provenance turned on; see [Traced] for other runners.
-func Unfold(s beam.Scope, col beam.PCollection) beam.PCollection {
+func Unfold(s beam.Scope, col beam.PCollection, only ...Expectation) beam.PCollection {
 	values := asValues(s.Scope("genealog.Unfold"), col)
-	return beam.ParDo(native.Scope(s, "genealog.Unfold", native.Observe{}), &unfoldFn{}, values)
+	return beam.ParDo(native.Scope(s, "genealog.Unfold", native.Observe{}), &unfoldFn{Only: only}, values)
 }
 
 // Sources returns col with each element marked as a source record. Provenance
@@ -63,9 +67,21 @@ func (o *observer) explain(t beam.EventTime, v any) Explanation {
 	return o.explainer.Explain(v, Time(t), o.tracker.Cause.Node())
 }
 
-type unfoldFn struct{ observer }
+type unfoldFn struct {
+	observer
+	Only []Expectation
+}
 
-func (f *unfoldFn) ProcessElement(t beam.EventTime, v beam.T) Explanation { return f.explain(t, v) }
+func (f *unfoldFn) ProcessElement(t beam.EventTime, v beam.T, emit func(Explanation)) {
+	if len(f.Only) > 0 {
+		bare := Explanation{Time: Time(t), Result: f.explainer.json.of(v)}
+		if !slices.ContainsFunc(f.Only, func(x Expectation) bool { return x.Matches(bare) }) {
+			f.explainer.results++
+			return
+		}
+	}
+	emit(f.explain(t, v))
+}
 
 // pair is a key and a value as one result.
 type pair struct {

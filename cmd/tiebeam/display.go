@@ -3,15 +3,10 @@ package main
 import (
 	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
-
-	"github.com/tiebeam/tiebeam/internal/explain"
 )
 
 // eraseLine clears the progress bar before a result takes its line.
@@ -53,20 +48,4 @@ func (p *progress) add(bytes int) { p.read.Add(int64(bytes)) }
 func (p *progress) finish() {
 	close(p.stop)
 	<-p.done
-}
-
-func summary(name string, result beam.PipelineResult, elapsed time.Duration) string {
-	totals := map[string]int64{}
-	for _, counter := range result.Metrics().AllMetrics().Counters() {
-		if !strings.HasPrefix(counter.Key.Step, graphScope) {
-			totals[counter.Name()] += counter.Result()
-		}
-	}
-	records := totals["records_read"]
-	text := fmt.Sprintf("%s: %s from %s in %.2fs (%s records/s)", name, explain.Plural(totals["lines_written"], "result"),
-		explain.Plural(records, "record"), elapsed.Seconds(), humanize.Comma(int64(float64(records)/max(elapsed.Seconds(), 1e-6))))
-	if late := totals["dropped_late"]; late > 0 {
-		text += "; dropped " + explain.Plural(late, "late record")
-	}
-	return text
 }

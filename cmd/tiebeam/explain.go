@@ -85,7 +85,7 @@ func (x *explainCommand) check(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case x.store == "" && len(args) == 0:
 		return fmt.Errorf("explain what? give --store DIR, or a pipeline: %s", strings.Join(cmd.ValidArgs, ", "))
-	case x.store != "" && (len(args) > 0 || len(x.inputs) > 0 || x.checkApplicable() != nil || cmd.Flags().Changed("provenance-limit") && !x.whyNot):
+	case x.store != "" && (len(args) > 0 || len(x.inputs) > 0 || x.rejects != "" || x.checkApplicable() != nil || cmd.Flags().Changed("provenance-limit") && !x.whyNot):
 		return errors.New("--store takes the place of PIPELINE, its --input and its settings")
 	case x.whyNot && (x.result != "" || x.record != ""):
 		return errors.New("--why-not goes with --where, not with --result or --record")
@@ -116,7 +116,7 @@ func (x *explainCommand) fromStore(ctx context.Context, reader *store.Reader) er
 }
 
 func (x *explainCommand) fromPipeline(ctx context.Context) error {
-	if _, err := checkFiles(x.inputs, "-"); err != nil {
+	if _, err := x.checkFiles(output{"the answer", "-"}); err != nil {
 		return err
 	}
 	if err := x.checkFields(x.query); err != nil {
@@ -128,13 +128,13 @@ func (x *explainCommand) fromPipeline(ctx context.Context) error {
 		return err
 	}
 	if !x.whyNot {
-		beam.ParDo0(s, x.show, unfold(s, &x.selection, x.results(s)))
+		beam.ParDo0(s, x.show, unfold(s, &x.selection, x.results(s), x.expectation))
 		if err := run(); err != nil {
 			return err
 		}
 		return x.finish()
 	}
-	missing, err := x.missing(x.query)
+	missing, err := x.missing(&x.selection)
 	if err != nil {
 		return err
 	}

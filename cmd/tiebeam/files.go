@@ -6,48 +6,97 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"path/filepath"
+	"slices"
 
 	"golang.org/x/term"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/textfile"
 )
 
 const unknownSize = -1
 
+// output is a place that a flag names for writing.
+type output struct{ flag, location string }
+
 // checkFiles finds the mistakes that should not cost the user their output
 // file, and returns the total size of the inputs.
-func checkFiles(inputs []string, output string) (size int64, err error) {
-	for _, path := range append([]string{output}, inputs...) {
-		if strings.Contains(path, "://") {
-			return 0, fmt.Errorf("%s: URLs are not supported; give a file, or - for a pipe", path)
-		}
-	}
-	var target os.FileInfo
-	if output != "-" {
-		target, _ = os.Stat(output) // nil if it is new
-	}
-	var seen []os.FileInfo
-	streams := false
-	for _, path := range inputs {
-		info, err := statInput(path)
+func (sel *selection) checkFiles(outputs ...output) (size int64, err error) {
+	outputs = slices.DeleteFunc(append(outputs, output{"--rejects", sel.rejects}), func(o output) bool { return o.location == "" })
+	var written []place
+	for _, o := range outputs {
+		p, err := locate(o.location, broker.Writing)
 		if err != nil {
 			return 0, err
 		}
-		if target != nil && target.Mode().IsRegular() && os.SameFile(info, target) {
-			return 0, fmt.Errorf("%s is both an input and the output", output)
+		if i := slices.IndexFunc(written, p.overlaps); i >= 0 {
+			return 0, fmt.Errorf("%s and %s need different files", o.flag, outputs[i].flag)
 		}
-		for _, other := range seen {
-			if os.SameFile(info, other) {
-				return 0, fmt.Errorf("%s is given as an input twice", textfile.DisplayName(path))
-			}
+		written = append(written, p)
+	}
+	inputs := sel.inputs
+	if sel.history != "" {
+		if inputs = append(slices.Clip(inputs), sel.history); broker.IsURL(sel.history) {
+			return 0, errors.New("--history takes a file, since it must end before any answer can leave")
 		}
-		seen, size, streams = append(seen, info), size+info.Size(), streams || !info.Mode().IsRegular()
+	}
+	var seen []place
+	streams := false
+	for _, location := range inputs {
+		p, err := locate(location, broker.Reading)
+		switch {
+		case err != nil:
+			return 0, err
+		case slices.ContainsFunc(written, p.overlaps):
+			return 0, fmt.Errorf("%s is both an input and the output", broker.Name(location))
+		case slices.ContainsFunc(seen, p.is):
+			return 0, fmt.Errorf("%s is given as an input twice", textfile.DisplayName(broker.Name(location)))
+		case p.info == nil || !p.info.Mode().IsRegular():
+			streams = true
+		default:
+			size += p.info.Size()
+		}
+		seen = append(seen, p)
 	}
 	if streams {
 		return unknownSize, nil
 	}
 	return size, nil
+}
+
+// place identifies a file or a topic.
+type place struct {
+	name string
+	info os.FileInfo // nil unless it is a file that exists
+}
+
+func locate(location string, use broker.Use) (p place, err error) {
+	switch {
+	case broker.IsURL(location):
+		p.name = broker.Name(location)
+		_, err = broker.Parse(location, use)
+	case use == broker.Reading:
+		p.info, err = statInput(location)
+	case location == "-":
+		p.name = location
+	default:
+		p.info, _ = os.Stat(location)
+		p.name, err = filepath.Abs(location)
+	}
+	return p, err
+}
+
+func (p place) is(other place) bool {
+	if p.info != nil && other.info != nil {
+		return os.SameFile(p.info, other.info)
+	}
+	return p.name != "" && p.name == other.name
+}
+
+// overlaps lets a device, such as /dev/null, serve twice.
+func (p place) overlaps(other place) bool {
+	return p.is(other) && (p.info == nil || p.info.Mode().IsRegular())
 }
 
 func statInput(path string) (os.FileInfo, error) {
@@ -64,13 +113,13 @@ func statInput(path string) (os.FileInfo, error) {
 	return info, nil
 }
 
-// generateInput writes the default data to a temporary file, which the caller removes.
-func generateInput(ctx context.Context, data dataKind) (path string, err error) {
+// generateInput writes data to a temporary file, which the caller removes.
+func generateInput(ctx context.Context, data func(io.Writer) error) (path string, err error) {
 	file, err := os.CreateTemp("", "tiebeam-*.csv")
 	if err != nil {
 		return "", err
 	}
-	return file.Name(), errors.Join(data.generate(interruptible{ctx, file}), file.Close())
+	return file.Name(), errors.Join(data(interruptible{ctx, file}), file.Close())
 }
 
 // interruptible is a writer that fails once its context has ended.

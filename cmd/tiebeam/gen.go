@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
 )
@@ -41,17 +43,28 @@ func newGenCommand() *cobra.Command {
 	gen.PersistentFlags().Uint64Var(&seed, "seed", 1, "seed of the random numbers")
 	gen.PersistentFlags().StringVarP(&output, "output", "o", "-", "`file` to write, gzipped if it ends in .gz, or - for standard output")
 
-	traffic := defaultTraffic
+	traffic, history := defaultTraffic, ""
 	road := &cobra.Command{
-		Use: "linear-road", Short: "Vehicle position reports, with breakdowns and crashes", Args: cobra.NoArgs,
+		Use: "linear-road", Short: "Position reports and requests, with congestion, breakdowns and crashes", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			traffic.Seed = seed
+			if traffic.Seed = seed; history != "" {
+				if filepath.Clean(history) == filepath.Clean(output) {
+					return errors.New("--history and --output need different files")
+				}
+				// First, so that it is whole before a reader of the reports needs it.
+				if err := writeOutput(cmd.Context(), history, func(w io.Writer) error { return linearroad.GenerateHistory(w, traffic) }); err != nil {
+					return err
+				}
+			}
 			return writeOutput(cmd.Context(), output, func(w io.Writer) error { return linearroad.Generate(w, traffic) })
 		},
 	}
 	road.Flags().DurationVar(&traffic.Duration, "duration", traffic.Duration, "length of the recording")
 	road.Flags().IntVar(&traffic.Expressways, "expressways", traffic.Expressways, "number of expressways")
 	road.Flags().IntVar(&traffic.Vehicles, "vehicles", traffic.Vehicles, "vehicles on each expressway at any time")
+	road.Flags().BoolVar(&traffic.Ramp, "ramp", false, "let the traffic grow from none to --vehicles, as in the benchmark")
+	road.Flags().DurationVar(&traffic.AccidentEvery, "accident-every", 5*time.Minute, "time between two accidents on an expressway; the benchmark has 20m")
+	road.Flags().StringVar(&history, "history", "", "`file` for the past tolls that the expenditure requests ask about")
 
 	grid := defaultGrid
 	meter := &cobra.Command{
@@ -72,9 +85,16 @@ func writeOutput(ctx context.Context, path string, generate func(io.Writer) erro
 	if path == "-" {
 		return generate(interruptible{ctx, os.Stdout})
 	}
+	if broker.IsURL(path) {
+		return fmt.Errorf("%s: gen writes only files; pipe its output to the broker's own client", broker.Name(path))
+	}
 	file := &lazyFile{path: path}
 	if !strings.HasSuffix(path, ".gz") {
-		return errors.Join(generate(interruptible{ctx, file}), file.close())
+		err := generate(interruptible{ctx, file})
+		if err == nil {
+			_, err = file.Write(nil) // a history may have no rows
+		}
+		return errors.Join(err, file.close())
 	}
 	compressed := gzip.NewWriter(file)
 	err := generate(interruptible{ctx, compressed})

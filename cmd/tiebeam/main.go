@@ -23,6 +23,9 @@ func main() {
 	}
 	if inFile, ok := errors.AsType[*transforms.LineError](err); ok {
 		err = inFile // the file and line say more than the transform's name
+		if inFile.BadLine {
+			err = fmt.Errorf("%w\n--rejects FILE sets bad rows aside and goes on", err)
+		}
 	}
 	if errors.Is(err, syscall.EPIPE) {
 		os.Exit(141) // the reader, such as head, has had enough

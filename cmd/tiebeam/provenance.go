@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"path/filepath"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/spf13/pflag"
@@ -50,16 +49,7 @@ func (p *provenanceFlags) options(flags *pflag.FlagSet) (_ []runner.Option, err 
 }
 
 // prepare finds the mistakes that should not cost the user their output file.
-func (p *provenanceFlags) prepare(sel *selection, output string) (err error) {
-	if p.forwardGraph != "" {
-		graphPath, _ := filepath.Abs(p.forwardGraph)
-		if outputPath, _ := filepath.Abs(output); graphPath == outputPath {
-			return errors.New("--forward-graph and --output need different files")
-		}
-		if _, err = checkFiles(sel.inputs, p.forwardGraph); err != nil {
-			return err
-		}
-	}
+func (p *provenanceFlags) prepare(sel *selection) (err error) {
 	if p.store.Dir == "" {
 		return nil
 	}
@@ -79,7 +69,7 @@ func (p *provenanceFlags) apply(s beam.Scope, sel *selection, results beam.PColl
 		store.Write(s, p.store, explanations)
 	}
 	if p.forwardGraph != "" {
-		transforms.WriteJSON(s.Scope(graphScope), p.forwardGraph, genealog.Forward(s, sel.data.window, explanations))
+		transforms.WriteJSON(s.Scope(graphScope), p.forwardGraph, genealog.Forward(s, sel.period.horizon, explanations))
 	}
 	if p.addSources {
 		return explanations
@@ -87,9 +77,7 @@ func (p *provenanceFlags) apply(s beam.Scope, sel *selection, results beam.PColl
 	return results
 }
 
-const graphScope = "forward-graph"
-
 // unfold gives a result the same id in run and in explain.
-func unfold(s beam.Scope, sel *selection, results beam.PCollection) beam.PCollection {
-	return genealog.Unfold(s.Scope(sel.name), results)
+func unfold(s beam.Scope, sel *selection, results beam.PCollection, only ...genealog.Expectation) beam.PCollection {
+	return genealog.Unfold(s.Scope(sel.name), results, only...)
 }

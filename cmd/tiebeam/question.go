@@ -91,19 +91,19 @@ func (q *question) checkFields(pipeline query) error {
 
 // missing returns the expectation for --why-not. The field that names the window
 // becomes a span of time, which can be traced back to the source.
-func (q *question) missing(pipeline query) (genealog.Expectation, error) {
-	x, data := q.expectation, pipeline.data
-	x.Renamed = map[string]string{"vehicles": "vehicle"}
+func (q *question) missing(sel *selection) (genealog.Expectation, error) {
+	x, field := q.expectation, sel.period.field
+	x.Renamed = map[string]string{"vehicles": "vehicle", "vid": "vehicle"}
 	if len(x.Where) == 0 {
-		return x, fmt.Errorf("--why-not needs --where, to say which result is missing; begin with --where %s=VALUE", data.windowField)
+		return x, fmt.Errorf("--why-not needs --where, to say which result is missing; begin with --where %s=VALUE", field)
 	}
-	if value, ok := x.Where[data.windowField]; ok {
-		start, err := data.windowStart(value)
+	if value, ok := x.Where[field]; ok {
+		end, err := sel.period.end(value, &sel.querySettings)
 		if err != nil {
-			return x, fmt.Errorf("--where %s: %w", data.windowField, err)
+			return x, fmt.Errorf("--where %s: %w", field, err)
 		}
-		delete(x.Where, data.windowField)
-		x.From, x.To = start.Add(data.window-time.Millisecond), start.Add(data.window)
+		delete(x.Where, field)
+		x.From, x.To = end.Add(-time.Millisecond), end
 	}
 	return x, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/textfile"
 )
 
@@ -19,11 +20,14 @@ type recipe struct {
 	Pipeline string            `json:"pipeline"`
 	Flags    map[string]string `json:"flags"`
 	Inputs   []recipeInput     `json:"inputs"` // none for generated data
+	History  *recipeInput      `json:"history,omitempty"`
+	// KeepGoing says that bad rows were set aside.
+	KeepGoing bool `json:"keep_going,omitempty"`
 }
 
 type recipeInput struct {
-	Name     string    `json:"name"` // as it was given
-	Path     string    `json:"path"` // absolute; empty for a pipe
+	Name     string    `json:"name"` // as it was given, but without credentials
+	Path     string    `json:"path"` // absolute; empty for a pipe or a broker
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
 }
@@ -31,27 +35,32 @@ type recipeInput struct {
 const recipeLabel = "tiebeam run"
 
 func (sel *selection) recipe() (labels map[string]string, err error) {
-	r := recipe{Pipeline: sel.name, Flags: map[string]string{}}
+	r := recipe{Pipeline: sel.name, Flags: map[string]string{}, KeepGoing: sel.reading.KeepGoing}
 	sel.queryFlags.VisitAll(func(f *pflag.Flag) {
-		if f.Changed {
+		switch {
+		case !f.Changed:
+		case f.Name == "history":
+			r.History = new(describeInput(sel.history))
+		default:
 			r.Flags[f.Name] = f.Value.String()
 		}
 	})
 	for _, name := range sel.inputs {
-		if sel.generated {
-			break
+		if !sel.generated {
+			r.Inputs = append(r.Inputs, describeInput(name))
 		}
-		input := recipeInput{Name: name}
-		if info, statErr := os.Stat(name); statErr == nil && !textfile.IsStream(name) {
-			if input.Path, err = filepath.Abs(name); err != nil {
-				return nil, err
-			}
-			input.Size, input.Modified = info.Size(), info.ModTime()
-		}
-		r.Inputs = append(r.Inputs, input)
 	}
 	text, err := json.Marshal(r)
 	return map[string]string{recipeLabel: string(text)}, err
+}
+
+func describeInput(name string) recipeInput {
+	input := recipeInput{Name: broker.Name(name)}
+	if info, err := os.Stat(name); err == nil && !textfile.IsStream(name) {
+		input.Path, _ = filepath.Abs(name) // without it, the run only cannot be repeated
+		input.Size, input.Modified = info.Size(), info.ModTime()
+	}
+	return input
 }
 
 // follow selects the run that labels describe, and returns the pipeline's name.
@@ -65,7 +74,13 @@ func (sel *selection) follow(labels map[string]string) (pipeline string, err err
 			return "", err
 		}
 	}
-	sel.aliases = map[string]string{}
+	sel.reading.KeepGoing = r.KeepGoing
+	for _, input := range r.Inputs {
+		sel.inputs = append(sel.inputs, input.Path)
+	}
+	if r.History != nil {
+		sel.history, r.Inputs = r.History.Path, append(r.Inputs, *r.History)
+	}
 	for _, input := range r.Inputs {
 		if input.Path == "" {
 			return "", fmt.Errorf("it read %s, which cannot be read again", textfile.DisplayName(input.Name))
@@ -77,7 +92,7 @@ func (sel *selection) follow(labels map[string]string) (pipeline string, err err
 		if info.Size() != input.Size || !info.ModTime().Equal(input.Modified) {
 			return "", fmt.Errorf("%s has changed since; to ask about it as it is now, use tiebeam explain %s --input", input.Path, r.Pipeline)
 		}
-		sel.inputs, sel.aliases[input.Path] = append(sel.inputs, input.Path), input.Name
+		sel.aliases[input.Path] = input.Name
 	}
 	return r.Pipeline, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tiebeam/tiebeam/internal/bytesize"
+	"github.com/tiebeam/tiebeam/internal/replay"
 	"github.com/tiebeam/tiebeam/runner"
 	"github.com/tiebeam/tiebeam/schedpolicy"
 	"github.com/tiebeam/tiebeam/transforms"
@@ -35,25 +36,30 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PIPELINE",
 		Short: "Run a reference pipeline",
-		Long: "Run a reference pipeline on CSV files, or on generated data if there is no --input.\n" +
-			"Files may be gzipped, and each must be in time order. The results are the same,\n" +
-			"in the same order, whatever the workers, parallelism and policy.\n\n" +
+		Long: "Run a reference pipeline on CSV files or a broker's topics, or on generated data if\n" +
+			"there is no --input. Files may be gzipped. The results are the same, in the same order,\n" +
+			"whatever the workers, parallelism and policy.\n\n" +
+			"A broker is kafka://HOST/TOPIC, nats://HOST/SUBJECT or mqtt://HOST/TOPIC.\n\n" +
 			"The first Ctrl-C stops reading and writes the results of the open windows.\nThe second stops at once.",
 		Example: `  tiebeam run accidents
   tiebeam run accidents --input north.csv.gz --input south.csv.gz --output accidents.jsonl
   tiebeam run accidents --input traffic.csv --provenance
+  tiebeam run linear-road --input traffic.csv --history past.csv --format csv
+  tiebeam run meter-validation --input meters.csv --rejects rejects.jsonl
+  tiebeam run accidents --input kafka://localhost/reports --output mqtt://localhost/accidents
   tiebeam gen smart-grid | tiebeam run blackout --input - --min-meters 10`,
 	}
 	r.attach(cmd, r.run)
 	flags := cmd.Flags()
-	flags.StringVarP(&r.output, "output", "o", "-", "`file` for the results, or - for standard output")
-	flags.StringVar(&r.outputFormat, "format", "", "json (JSON Lines) or text (default: text on a terminal, else json)")
+	flags.StringVarP(&r.output, "output", "o", "-", "`file` or broker URL for the results, or - for standard output")
+	flags.StringVar(&r.outputFormat, "format", "", "json (JSON Lines), text, or for linear-road the benchmark's csv (default: text on a terminal, else json)")
+	flags.Float64Var(&r.reading.Pace, "pace", 0, "replay the input at this `speed`, where 1 is real time; linear-road then reports its response times")
 	flags.IntVar(&r.workers, "workers", 0, "tasks that run at once (default: one per core)")
 	flags.IntVar(&r.parallelism, "parallelism", 0, "tasks per stage (default: one per worker)")
 	flags.StringVar(&r.policy, "policy", "deadline", "which task runs next: "+strings.Join(schedpolicy.Names(), ", "))
 	flags.BoolVar(&r.fusion, "fusion", true, "run consecutive transforms in one task; --fusion=false leaves every choice to the policy")
 	flags.StringVar(&r.memoryLimit, "memory-limit", "", "`size` to stay within by spilling groups to disk, such as 256MiB")
-	flags.StringVar(&r.spillDir, "spill-dir", "", "`directory` of spill files (default: the temporary directory)")
+	flags.StringVar(&r.spillDir, "spill-dir", "", "`directory` of spill and sort files (default: the temporary directory)")
 	flags.BoolVar(&r.strict, "strict", false, "serialize every DoFn and element, as a cluster would")
 	flags.StringVar(&r.runner, "runner", runner.Name, "the Beam runner")
 	r.provenance.attach(flags)
@@ -79,19 +85,25 @@ func (r *runCommand) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	asJSON, err := wantsJSON(r.outputFormat, r.toTerminal())
+	write, err := r.writer()
 	if err != nil {
 		return err
 	}
-	size, err := checkFiles(r.inputs, r.output)
+	size, err := r.checkFiles(output{"--output", r.output}, output{"--forward-graph", r.provenance.forwardGraph})
 	if err != nil {
 		return err
 	}
-	if err := r.provenance.prepare(&r.selection, r.output); err != nil {
+	if err := r.provenance.prepare(&r.selection); err != nil {
 		return err
 	}
 	p, s := beam.NewPipelineWithRoot()
-	r.write(s, r.provenance.apply(s, &r.selection, r.results(s)), asJSON)
+	r.reading.TempDir = r.spillDir
+	results := r.results(s)
+	write(s, r.provenance.apply(s, &r.selection, results))
+	timed := r.reading.Pace > 0 && r.name == linearRoad
+	if ctx = replay.With(ctx, &replay.Clock{Speed: r.reading.Pace}); timed {
+		beam.ParDo0(s, &responseFn{Pace: r.reading.Pace}, results)
+	}
 
 	ctx, finishProgress := r.showProgress(ctx, size)
 	start := time.Now()
@@ -100,7 +112,10 @@ func (r *runCommand) run(ctx context.Context) error {
 	if finishProgress(); err != nil {
 		return err
 	}
-	if r.note(summary(r.name, result, time.Since(start))); r.drain.drained() {
+	if r.note(r.report(result, time.Since(start))); timed {
+		r.note(responseReport(result))
+	}
+	if r.drain.drained() {
 		return errDrained
 	}
 	return nil
@@ -114,6 +129,22 @@ func wantsJSON(format string, toTerminal bool) (bool, error) {
 		return false, fmt.Errorf("unknown format %q: choose json or text", format)
 	}
 	return format == "json" || format == "" && !toTerminal, nil
+}
+
+// writer returns what writes the results in the chosen format.
+func (r *runCommand) writer() (func(beam.Scope, beam.PCollection), error) {
+	switch {
+	case r.outputFormat != "csv":
+		asJSON, err := wantsJSON(r.outputFormat, r.toTerminal())
+		return func(s beam.Scope, results beam.PCollection) { r.write(s, results, asJSON) }, err
+	case r.name != linearRoad:
+		return nil, fmt.Errorf("--format csv is the layout of %s; for %s choose json or text", linearRoad, r.name)
+	case r.provenance.addSources:
+		return nil, errors.New("--format csv has no place for --provenance; use --provenance-store, or --format json")
+	}
+	return func(s beam.Scope, answers beam.PCollection) {
+		transforms.WriteLines(s, r.output, beam.ParDo(s, &answerCSVFn{Pace: r.reading.Pace}, answers))
+	}, nil
 }
 
 func (r *runCommand) write(s beam.Scope, results beam.PCollection, asJSON bool) {

@@ -1,18 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/textfile"
+	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 )
 
 // selection is a pipeline, its settings and its input, as run, explain and verify take them.
@@ -22,6 +25,7 @@ type selection struct {
 	queryFlags *pflag.FlagSet
 	inputs     []string
 	aliases    map[string]string // the names that inputs go by, where those differ
+	rejects    string
 	generated  bool
 	quiet      bool
 }
@@ -30,13 +34,14 @@ type selection struct {
 func (sel *selection) attach(cmd *cobra.Command, run func(context.Context) error) {
 	cmd.Long += "\n\nPipelines:"
 	for _, q := range queries {
-		cmd.Long += fmt.Sprintf("\n  %-14s%s", q.name, q.summary)
+		cmd.Long += fmt.Sprintf("\n  %-18s%s", q.name, q.summary)
 		cmd.ValidArgs = append(cmd.ValidArgs, q.name)
 	}
-	sel.queryFlags = sel.flagSet()
+	sel.queryFlags, sel.aliases = sel.flagSet(), map[string]string{}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVarP(&sel.inputs, "input", "i", nil, "CSV `file` to read, or - for standard input; repeat it for several")
+	flags.StringArrayVarP(&sel.inputs, "input", "i", nil, "CSV `file` or broker URL to read, or - for standard input; repeat it for several")
+	flags.StringVar(&sel.rejects, "rejects", "", "`file` for bad rows, which otherwise stop the job, and for the readings that meter-validation rejects")
 	flags.AddFlagSet(sel.queryFlags)
 	flags.BoolVarP(&sel.quiet, "quiet", "q", false, "show no progress and no summary")
 
@@ -44,16 +49,16 @@ func (sel *selection) attach(cmd *cobra.Command, run func(context.Context) error
 		if err := sel.choose(args, cmd.ValidArgs); err != nil {
 			return err
 		}
-		if err := errors.Join(sel.checkApplicable(), sel.validate()); err != nil {
+		sel.reading.KeepGoing = sel.reading.KeepGoing || sel.rejects != ""
+		if err := errors.Join(sel.checkApplicable(), sel.complete(sel.data)); err != nil {
 			return err
 		}
 		if len(sel.inputs) == 0 {
-			path, err := generateInput(cmd.Context(), sel.data)
-			defer func() { _ = os.Remove(path) }()
+			remove, err := sel.generate(cmd.Context())
+			defer remove()
 			if err != nil {
 				return err
 			}
-			sel.inputs, sel.aliases, sel.generated = []string{path}, map[string]string{path: "generated"}, true
 			sel.note("No --input: running on generated data.")
 		}
 		ctx := cmd.Context()
@@ -64,6 +69,26 @@ func (sel *selection) attach(cmd *cobra.Command, run func(context.Context) error
 	}
 }
 
+// generate makes temporary files of the default data.
+func (sel *selection) generate(ctx context.Context) (remove func(), err error) {
+	var made []string
+	sel.generated = true
+	write := func(name string, data func(io.Writer) error) string {
+		path, writeErr := generateInput(ctx, data)
+		made, sel.aliases[path], err = append(made, path), name, cmp.Or(err, writeErr)
+		return path
+	}
+	sel.inputs = []string{write("generated", sel.data.generate)}
+	if sel.name == linearRoad && sel.history == "" {
+		sel.history = write("generated history", func(w io.Writer) error { return linearroad.GenerateHistory(w, defaultTraffic) })
+	}
+	return func() {
+		for _, path := range made {
+			_ = os.Remove(path)
+		}
+	}, err
+}
+
 func (sel *selection) choose(args, names []string) error {
 	choices := "choose from " + strings.Join(names, ", ")
 	if len(args) == 0 {
@@ -71,10 +96,10 @@ func (sel *selection) choose(args, names []string) error {
 	}
 	i := slices.Index(names, args[0])
 	if i < 0 {
-		return fmt.Errorf("unknown pipeline %q: %s", args[0], choices)
+		return fmt.Errorf("unknown pipeline %q: %s", broker.Name(args[0]), choices)
 	}
 	if len(args) > 1 {
-		return fmt.Errorf("unexpected argument %q: give each file with its own --input", args[1])
+		return fmt.Errorf("unexpected argument %q: give each file with its own --input", broker.Name(args[1]))
 	}
 	sel.query = queries[i]
 	return nil
@@ -82,16 +107,11 @@ func (sel *selection) choose(args, names []string) error {
 
 func (sel *selection) checkApplicable() (err error) {
 	sel.queryFlags.VisitAll(func(f *pflag.Flag) {
-		if f.Changed && !slices.Contains(sel.flags, f.Name) {
+		if f.Changed && !slices.Contains(sel.flags, f.Name) && !slices.Contains(sel.data.flags, f.Name) {
 			err = fmt.Errorf("--%s does not apply to %s", f.Name, sel.name)
 		}
 	})
 	return err
-}
-
-// results adds the reader and the pipeline to s.
-func (sel *selection) results(s beam.Scope) beam.PCollection {
-	return sel.build(s, sel.data.read(s, sel.inputs, &sel.querySettings), &sel.querySettings)
 }
 
 func (sel *selection) note(text string) {

@@ -22,12 +22,12 @@ func newVerifyCommand() *cobra.Command {
 		Example: "  tiebeam verify accidents --input traffic.csv.gz",
 	}
 	sel.attach(cmd, func(ctx context.Context) error {
-		size, err := checkFiles(sel.inputs, "-")
+		size, err := sel.checkFiles()
 		if err != nil {
 			return err
 		}
 		if size == unknownSize {
-			return errors.New("verify reads its input several times, so it needs files, not a pipe")
+			return errors.New("verify reads its input several times, so it needs files, not a pipe or a broker")
 		}
 		ctx, finishProgress := sel.showProgress(ctx, unknownSize)
 		v, err := runner.Verify(ctx, func(s beam.Scope) { sel.results(s) })
