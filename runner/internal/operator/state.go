@@ -12,6 +12,7 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/codec"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
+	"github.com/tiebeam/tiebeam/runner/internal/rows"
 )
 
 // stateStore holds a task's state as live Go values, by window and key, and
@@ -21,6 +22,8 @@ type stateStore struct {
 	model.StateCombiners
 	specs   []stateSpec
 	windows map[element.Span]map[string][]any
+	rows    *stateRows // nil if the states do not fit
+	inRow   bool       // the current key's state is there
 
 	window  element.Span
 	keys    map[string][]any // of window; nil if it has no state
@@ -50,10 +53,17 @@ func (s *Site) newStateStore() *stateStore {
 		}
 		store.specs = append(store.specs, spec)
 	}
+	if !store.traced {
+		store.rows = newStateRows(s.step.Edge.DoFn.PipelineState())
+	}
 	return store
 }
 
 func (s *stateStore) open(window element.Span, key []byte) {
+	if s.inRow = s.rows != nil && len(key) <= rows.MaxKey; s.inRow {
+		s.rows.open(window, key)
+		return
+	}
 	if s.keys == nil || s.window != window {
 		s.window, s.keys = window, s.windows[window]
 	}
@@ -70,7 +80,10 @@ func (s *stateStore) close() {
 
 func (s *stateStore) discard(gone func(element.Span) bool) {
 	maps.DeleteFunc(s.windows, func(w element.Span, _ map[string][]any) bool { return gone(w) })
-	s.keys, s.cells = nil, nil
+	if s.keys, s.cells = nil, nil; s.rows != nil {
+		maps.DeleteFunc(s.rows.windows, func(w element.Span, _ *rows.Table) bool { return gone(w) })
+		s.rows.table = nil
+	}
 }
 
 // find returns the index of a state and its content, which is nil if it is empty.
@@ -79,7 +92,7 @@ func (s *stateStore) find(name string) (index int, content any, err error) {
 		if s.specs[i].name != name {
 			continue
 		}
-		if s.cells != nil {
+		if s.cells != nil && !s.inRow {
 			content = s.cells[i]
 		}
 		return i, content, nil
@@ -111,7 +124,9 @@ func (s *stateStore) set(index int, content any) {
 
 func (s *stateStore) clear(write state.Transaction) error {
 	i, _, err := s.find(write.Key)
-	if err == nil {
+	if err == nil && s.inRow {
+		s.rows.cursor.Clear(1 << i)
+	} else if err == nil {
 		s.set(i, nil)
 	}
 	return err
@@ -121,7 +136,9 @@ func (s *stateStore) clear(write state.Transaction) error {
 
 func (s *stateStore) ReadValueState(name string) (any, []state.Transaction, error) {
 	i, content, err := s.find(name)
-	if content == nil {
+	if err == nil && s.inRow {
+		return s.rows.read(i), nil, nil
+	} else if content == nil {
 		return nil, nil, err
 	}
 	return s.specs[i].copyValue.Of(content), nil, nil
@@ -129,7 +146,9 @@ func (s *stateStore) ReadValueState(name string) (any, []state.Transaction, erro
 
 func (s *stateStore) WriteValueState(write state.Transaction) error {
 	i, _, err := s.find(write.Key)
-	if err == nil {
+	if err == nil && s.inRow {
+		return s.rows.write(i, write)
+	} else if err == nil {
 		s.set(i, s.specs[i].copyValue.Of(write.Val))
 	}
 	return err

@@ -3,6 +3,7 @@ package operator
 import (
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
+	"github.com/tiebeam/tiebeam/runner/internal/rows"
 	"github.com/tiebeam/tiebeam/runner/internal/window"
 )
 
@@ -59,6 +60,9 @@ func (h *stateful) newInstance() *statefulFn {
 // Consume implements engine.Head.
 func (h *stateful) Consume(_ int, b *engine.Batch, from, to int) {
 	for i := from; i < to; i++ {
+		if (i-from)%rows.TouchRun == 0 {
+			h.store.rows.prefetch(b, i, min(i+rows.TouchRun, to))
+		}
 		if len(b.Marks) > 0 {
 			h.task.Mark = b.Marks[i]
 		}

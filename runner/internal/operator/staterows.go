@@ -1,0 +1,103 @@
+package operator
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
+
+	"github.com/tiebeam/tiebeam/runner/internal/element"
+	"github.com/tiebeam/tiebeam/runner/internal/engine"
+	"github.com/tiebeam/tiebeam/runner/internal/rows"
+)
+
+// stateRows holds the state of short keys, for a DoFn that has only a few small
+// values without pointers. That is the usual state of a sensor.
+type stateRows struct {
+	fields  []rowField // one per state
+	size    int
+	windows map[element.Span]*rows.Table
+
+	window element.Span
+	table  *rows.Table // of window
+	cursor rows.Cursor
+}
+
+type rowField struct {
+	offset  int
+	scratch reflect.Value
+	bytes   []byte // of scratch
+}
+
+// newStateRows returns nil if the states do not fit.
+func newStateRows(states []state.PipelineState) *stateRows {
+	const maxStates, maxSize = 8, 128
+	r := &stateRows{windows: map[element.Span]*rows.Table{}}
+	for _, cell := range states {
+		t := cell.CoderType()
+		if cell.StateType() != state.TypeValue || t == nil || !isPlain(t) {
+			return nil
+		}
+		scratch := reflect.New(t)
+		r.fields = append(r.fields, rowField{r.size, scratch.Elem(), unsafe.Slice((*byte)(scratch.UnsafePointer()), t.Size())})
+		r.size += int(t.Size())
+	}
+	if len(states) == 0 || len(states) > maxStates || r.size > maxSize {
+		return nil
+	}
+	return r
+}
+
+// isPlain reports whether a t is nothing but its bytes.
+func isPlain(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return isPlain(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !isPlain(field.Type) {
+				return false
+			}
+		}
+		return true
+	}
+	return t.Kind() >= reflect.Bool && t.Kind() <= reflect.Complex128
+}
+
+func (r *stateRows) open(window element.Span, key []byte) {
+	if r.table == nil || r.window != window {
+		if r.window, r.table = window, r.windows[window]; r.table == nil {
+			r.table = rows.New(r.size)
+			r.windows[window] = r.table
+		}
+	}
+	r.cursor = r.table.Find(key)
+}
+
+// prefetch guesses that the next elements are in the window of the last.
+func (r *stateRows) prefetch(b *engine.Batch, from, to int) {
+	const fitInCache = 10_000
+	if r != nil && r.table != nil && r.table.Len() > fitInCache {
+		r.table.Touch(b.Key, from, to)
+	}
+}
+
+func (r *stateRows) read(index int) any {
+	f, row := &r.fields[index], r.cursor.Value(1<<index)
+	if row == nil {
+		return nil
+	}
+	copy(f.bytes, row[f.offset:])
+	return f.scratch.Interface()
+}
+
+func (r *stateRows) write(index int, write state.Transaction) error {
+	f := &r.fields[index]
+	if reflect.TypeOf(write.Val) != f.scratch.Type() {
+		return fmt.Errorf("state %q holds %v, not %T", write.Key, f.scratch.Type(), write.Val)
+	}
+	f.scratch.Set(reflect.ValueOf(write.Val))
+	copy(r.cursor.Set(1 << index)[f.offset:], f.bytes)
+	return nil
+}

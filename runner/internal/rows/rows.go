@@ -1,0 +1,173 @@
+// Package rows is a hash table whose keys and values are bytes in the table itself.
+// A lookup costs one cache miss, and millions of keys cost the collector nothing.
+package rows
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+)
+
+// MaxKey is the longest key in bytes. No key may be the start of another.
+const MaxKey = 15
+
+// A row is the key, padded with zeros, a byte of flags, and the value.
+const flagsAt, headerSize = MaxKey, MaxKey + 1
+
+// partBits splits the table, so that growing it never moves much at once.
+const partBits = 6
+
+// Table maps keys to a value of fixed size and eight flags. A key whose flags are
+// all zero is absent. The layout never shows, so it is seeded at random.
+type Table struct {
+	stride, count int
+	seeds         [2]uint64
+	parts         [1 << partBits]part
+	touched       byte
+}
+
+// part uses linear probing in a power of two of slots.
+type part struct {
+	data         []byte
+	slots, count int
+}
+
+// New returns an empty table.
+func New(valueSize int) *Table {
+	return &Table{stride: headerSize + valueSize, seeds: [2]uint64{rand.Uint64(), rand.Uint64()}}
+}
+
+// Len is the number of keys.
+func (t *Table) Len() int { return t.count }
+
+type key struct{ low, high uint64 }
+
+func pad(text []byte) key {
+	var padded [headerSize]byte
+	copy(padded[:], text)
+	return keyOf(padded[:])
+}
+
+func keyOf(row []byte) key {
+	return key{binary.LittleEndian.Uint64(row), binary.LittleEndian.Uint64(row[8:]) << 8 >> 8}
+}
+
+func (t *Table) hash(k key) uint64 {
+	high, low := bits.Mul64(k.low^t.seeds[0], k.high^t.seeds[1]|1<<63)
+	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15)
+	return high ^ low
+}
+
+func (t *Table) partOf(hash uint64) *part { return &t.parts[hash>>(64-partBits)] }
+
+func (t *Table) row(p *part, slot int) []byte { return p.data[slot*t.stride:][:t.stride] }
+
+// TouchRun is the most keys that Touch takes.
+const TouchRun = 32
+
+// Touch loads the places of some keys into the cache, so that their misses overlap.
+func (t *Table) Touch(keys func(i int) []byte, from, to int) {
+	places := make([]*byte, 0, TouchRun)
+	for i := from; i < to; i++ {
+		hash := t.hash(pad(keys(i)))
+		if p := t.partOf(hash); p.slots > 0 {
+			places = append(places, &t.row(p, int(hash)&(p.slots-1))[flagsAt])
+		}
+	}
+	for _, place := range places {
+		t.touched |= *place
+	}
+}
+
+// Cursor is the place of one key. It is valid until another cursor changes the table.
+type Cursor struct {
+	table *Table
+	key   key
+	hash  uint64
+	slot  int
+	row   []byte // nil if the key is absent
+}
+
+// Find returns the place of a key of at most MaxKey bytes.
+func (t *Table) Find(text []byte) Cursor {
+	c := Cursor{table: t, key: pad(text)}
+	c.hash = t.hash(c.key)
+	if p := t.partOf(c.hash); p.slots > 0 {
+		if c.slot = t.probe(p, c.key, c.hash); t.row(p, c.slot)[flagsAt] != 0 {
+			c.row = t.row(p, c.slot)
+		}
+	}
+	return c
+}
+
+// probe returns the slot of k, or the free one that it would take.
+func (t *Table) probe(p *part, k key, hash uint64) int {
+	for slot := int(hash) & (p.slots - 1); ; slot = (slot + 1) & (p.slots - 1) {
+		if row := t.row(p, slot); row[flagsAt] == 0 || keyOf(row) == k {
+			return slot
+		}
+	}
+}
+
+// Value returns the key's value if it has the flag, and otherwise nil.
+func (c *Cursor) Value(flag byte) []byte {
+	if c.row == nil || c.row[flagsAt]&flag == 0 {
+		return nil
+	}
+	return c.row[headerSize:]
+}
+
+// Set gives the key a flag, and returns its value to be filled in.
+func (c *Cursor) Set(flag byte) []byte {
+	if t := c.table; c.row == nil {
+		p := t.partOf(c.hash)
+		if 4*(p.count+1) > 3*p.slots {
+			t.resize(p, max(2*p.slots, 2))
+			c.slot = t.probe(p, c.key, c.hash)
+		}
+		c.row, p.count, t.count = t.row(p, c.slot), p.count+1, t.count+1
+		binary.LittleEndian.PutUint64(c.row, c.key.low)
+		binary.LittleEndian.PutUint64(c.row[8:], c.key.high)
+	}
+	c.row[flagsAt] |= flag
+	return c.row[headerSize:]
+}
+
+// Clear takes a flag away, and with the last one the key.
+func (c *Cursor) Clear(flag byte) {
+	if c.row == nil {
+		return
+	}
+	if c.row[flagsAt] &^= flag; c.row[flagsAt] != 0 {
+		return
+	}
+	t, p := c.table, c.table.partOf(c.hash)
+	t.closeGap(p, c.slot)
+	if p.count, t.count = p.count-1, t.count-1; p.slots > 16 && p.count < p.slots/8 {
+		t.resize(p, p.slots/2)
+	}
+	c.row, c.slot = nil, t.probe(p, c.key, c.hash)
+}
+
+// closeGap moves back the rows that had probed past a slot that is now free.
+func (t *Table) closeGap(p *part, gap int) {
+	mask := p.slots - 1
+	for slot := (gap + 1) & mask; t.row(p, slot)[flagsAt] != 0; slot = (slot + 1) & mask {
+		row := t.row(p, slot)
+		if home := int(t.hash(keyOf(row))) & mask; (slot-home)&mask >= (slot-gap)&mask {
+			copy(t.row(p, gap), row)
+			row[flagsAt], gap = 0, slot
+		}
+	}
+}
+
+func (t *Table) resize(p *part, slots int) {
+	old := *p
+	p.data, p.slots = make([]byte, slots*t.stride), slots
+	for slot := range old.slots {
+		if row := t.row(&old, slot); row[flagsAt] != 0 {
+			k := keyOf(row)
+			copy(t.row(p, t.probe(p, k, t.hash(k))), row)
+		}
+	}
+}
