@@ -127,6 +127,7 @@ func (r *reading[T]) emit(item *timeorder.Item[T]) {
 	t := beam.EventTime(item.Time)
 	if r.clock != nil && r.count > 0 && t > r.latest.time {
 		r.latest.time = t // so that the results up to here do not wait too
+		native.Lull(r.job)
 		r.clock.Await(r.ctx, item.Time)
 	}
 	r.latest.time, r.place.Origin, r.place.Position = t, r.origins[item.Lane], item.Position

@@ -58,7 +58,7 @@ func (p *reportParser) ParseLine(number int64, text []byte) error {
 }
 
 func (p *reportParser) complete(r *Report, text []byte) (err error) {
-	const maxSpeed, maxExpressway = 1000, 1_000_000
+	const maxSpeed = 1000
 	switch r.Type {
 	case PositionReport:
 		return cmp.Or(

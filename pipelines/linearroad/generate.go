@@ -33,7 +33,8 @@ const (
 	jamLength, jamEvery, jamSeconds = 4, 20, 600
 )
 
-// Generate writes the traffic in the benchmark's 15 columns. A fifth of each road
+// Generate writes the traffic in the benchmark's 15 columns, each second road by
+// road, as when the benchmark's files of one expressway are merged. A fifth of each road
 // is congested. Besides its accidents, each has as many breakdowns of one vehicle.
 // A tenth of the vehicles come back for another trip.
 func Generate(w io.Writer, t Traffic) error { return generate(t, w, nil) }
@@ -46,8 +47,9 @@ func (t Traffic) validate() error {
 	switch {
 	case t.Duration < time.Second || t.Expressways < 1 || t.Vehicles < 2:
 		return fmt.Errorf("traffic needs at least 1s, 1 expressway and 2 vehicles: got %v, %d and %d", t.Duration, t.Expressways, t.Vehicles)
-	case t.Vehicles > maxVehicles/t.Expressways:
-		return fmt.Errorf("%d expressways of %d vehicles are beyond the limit of %d vehicles in all", t.Expressways, t.Vehicles, maxVehicles)
+	case t.Vehicles > maxVehicles/t.Expressways || t.Expressways > maxExpressway:
+		return fmt.Errorf("%d expressways of %d vehicles are beyond the limits of %d expressways and %d vehicles in all",
+			t.Expressways, t.Vehicles, maxExpressway, maxVehicles)
 	case t.AccidentEvery != 0 && t.AccidentEvery < 4*time.Minute:
 		return fmt.Errorf("accidents must be at least 4m apart, or one would be over before it is seen: got %v", t.AccidentEvery)
 	}
@@ -87,18 +89,20 @@ func generate(t Traffic, reports, history io.Writer) error {
 	if g.reports = out; reports == nil {
 		g.reports, g.history = nil, out
 	}
-	var fleet [reportEvery][]vehicle // by the second in which they report
+	fleet := make([][reportEvery][]vehicle, t.Expressways) // by the second in which they report
 	for seconds := int(t.Duration.Seconds()); g.second < seconds && g.err == nil; g.second++ {
 		phase, onEachRoad := g.second%reportEvery, t.Vehicles
 		if t.Ramp {
 			onEachRoad = t.Vehicles * (g.second + 1) / seconds
 		}
-		due := &fleet[phase]
-		for want := (onEachRoad + reportEvery - 1 - phase) / reportEvery * t.Expressways; len(*due) < want; {
-			*due = append(*due, g.enter(0, int32(len(*due)%t.Expressways)))
-		}
-		for i := range *due {
-			g.drive(&(*due)[i])
+		for xway := range fleet {
+			due := &fleet[xway][phase]
+			for len(*due) < (onEachRoad+reportEvery-1-phase)/reportEvery {
+				*due = append(*due, g.enter(0, int32(xway)))
+			}
+			for i := range *due {
+				g.drive(&(*due)[i])
+			}
 		}
 		g.startIncidents()
 		g.reportWrecks()

@@ -20,6 +20,7 @@ const (
 const (
 	entryLane, exitLane = 0, 4
 	segments            = 100 // of an expressway, in each direction
+	maxExpressway       = 1_000_000
 	historyDays         = 69
 )
 

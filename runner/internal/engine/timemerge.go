@@ -89,7 +89,9 @@ type SortRule struct {
 
 // Input returns the receiver through which its producer feeds input i.
 func (m *TimeMerge) Input(i int, rule SortRule) element.Receiver {
-	return &sorter{rule: rule, traced: m.traced, task: m.lanes[i].producer, writer: m.gate.Writer(i), lane: m.lanes[i], watermark: element.MinTime}
+	s := &sorter{rule: rule, traced: m.traced, task: m.lanes[i].producer, writer: m.gate.Writer(i), lane: m.lanes[i], watermark: element.MinTime}
+	s.pending.compare = s.compare
+	return s
 }
 
 // sorter holds an input's elements until its watermark passes them.
@@ -101,7 +103,7 @@ type sorter struct {
 	lane      *Lane
 	watermark int64
 	arrivals  uint64
-	pending   sortedBuffer[held]
+	pending   sortedBuffer
 }
 
 type held struct {
@@ -143,19 +145,15 @@ func (s *sorter) Process(e *element.Element) {
 	if s.rule.Sequence != nil {
 		h.sequence = s.rule.Sequence(e)
 	}
-	s.pending.settle(s.compare)
+	s.pending.settle()
 }
 
 func (s *sorter) EndEpoch(watermark int64) {
 	s.watermark = max(s.watermark, watermark)
 	released := 0
-	s.pending.drain(s.compare, func(h *held) bool {
-		if h.Time >= s.watermark {
-			return false
-		}
+	s.pending.drain(s.watermark, func(h *held) {
 		s.check(s.writer.TryAdd(h.Time, h.caused))
 		released++
-		return true
 	})
 	s.check(s.writer.Advance(s.watermark))
 	s.lane.Push(&Batch{Control: Control{EndsEpoch: true, Watermark: s.watermark, Clock: s.task.Clock}, Arrival: s.task.arrival, apart: released})

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/native"
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/source"
@@ -150,7 +151,9 @@ func (p *readerPool) borrow(feed *source.Feed) *reader {
 			plain := step.Trace != nil && step.Trace.Reads && len(step.Sides) == 0 && detach == nil && !output.Keyed()
 			ports[i] = &port{reader: r, index: i, detach: detach, plain: plain}
 		}
-		r.doFn = newDoFn(p.site.job.NewSite(step, task), ports)
+		site := p.site.job.NewSite(step, task)
+		site.ctx = native.WithLull(site.ctx, func() { r.feed.Lull() })
+		r.doFn = newDoFn(site, ports)
 		r.splittable = (*graph.SplittableDoFn)(r.fn)
 	}
 	r.task, r.feed, r.observer = task, feed, nil

@@ -118,6 +118,13 @@ func (f *Feed) cutBefore(e *element.Element) {
 	}
 }
 
+// Lull makes now the cut that the next element of a live source would cause.
+func (f *Feed) Lull() {
+	if f.live && window.Floor(f.estimate(), f.source.Granularity) > f.watermark {
+		f.cut(f.estimate(), nil)
+	}
+}
+
 func (f *Feed) cut(watermark int64, event *engine.SplitEvent) {
 	f.watermark, f.emitted = max(f.watermark, watermark), 0
 	f.send(event)
