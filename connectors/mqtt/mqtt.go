@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/url"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	"github.com/eclipse/paho.golang/autopaho"
+	"github.com/eclipse/paho.golang/packets"
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
@@ -60,7 +62,7 @@ func connect(ctx context.Context, a *broker.Address, client paho.ClientConfig, k
 
 	config := configure(a, client, keep)
 	config.OnConnectionDown = func() bool { outage.Down(nil); return true }
-	config.OnConnectError = func(err error) { offer(first, err) }
+	config.OnConnectError = func(err error) { offer(first, inWords(err)) }
 	config.OnConnectionUp = func(_ *autopaho.ConnectionManager, ack *paho.Connack) {
 		if !began.Swap(true) {
 			c.limits = cmp.Or(ack.Properties, new(paho.ConnackProperties))
@@ -93,7 +95,9 @@ func configure(a *broker.Address, client paho.ClientConfig, keep bool) autopaho.
 	client.ClientID = cmp.Or(a.Options.Get("client-id"), "tiebeam"+rand.Text()[:16])
 	config := autopaho.ClientConfig{
 		ClientConfig: client, TlsCfg: a.TLS, ConnectUsername: a.User, ConnectPassword: []byte(a.Password),
-		KeepAlive: keepAlive, ConnectTimeout: broker.ConnectTimeout, CleanStartOnInitialConnection: !keep, SessionExpiryInterval: week,
+		KeepAlive: keepAlive, ConnectTimeout: broker.ConnectTimeout, SessionExpiryInterval: week,
+		// A new id has no session to clear, and Mosquitto 2.0 does not save one that began clean.
+		CleanStartOnInitialConnection: !keep && a.Options.Has("client-id"),
 		ReconnectBackoff: func(attempt int) time.Duration { return broker.RetryDelay * time.Duration(min(attempt, 1)) },
 		ConnectPacketBuilder: func(c *paho.Connect, _ *url.URL) (*paho.Connect, error) {
 			c.Properties.ReceiveMaximum = new(uint16(inFlight))
@@ -113,6 +117,13 @@ func configure(a *broker.Address, client paho.ClientConfig, keep bool) autopaho.
 		config.ServerUrls = append(config.ServerUrls, u)
 	}
 	return config
+}
+
+func inWords(err error) error {
+	if refusal, ok := errors.AsType[*autopaho.ConnackError](err); ok {
+		return errors.New((&packets.Connack{ReasonCode: refusal.ReasonCode}).Reason())
+	}
+	return err
 }
 
 func offer[T any](to chan T, v T) {

@@ -21,9 +21,10 @@ type reader struct {
 	*connection
 	address  *broker.Address
 	messages chan paho.PublishReceived
-	// seen has the hash of the last message with each packet id. A broker sends a
-	// message again under the same id if it has missed the acknowledgement.
+	// seen has the hash of the last message with each packet id.
 	seen [math.MaxUint16 + 1]uint64
+	// settled is the last connection that has brought a new message.
+	settled *paho.Client
 }
 
 func open(ctx context.Context, a *broker.Address) (source broker.Source, err error) {
@@ -72,18 +73,32 @@ func (r *reader) read(ctx context.Context, deliver func(broker.Message)) error {
 		case <-ctx.Done():
 			return nil
 		case <-r.renewed:
+			clear(r.seen[:])
 			if err := r.subscribe(ctx); errors.Is(err, errRefused) {
 				return err
 			} else if err != nil && broker.Pause(ctx) {
 				offer(r.renewed, struct{}{})
 			}
 		case m := <-r.messages:
-			if hash, id := xxhash.Sum64(m.Packet.Payload), m.Packet.PacketID; !m.Packet.Duplicate() || r.seen[id] != hash {
-				r.seen[id], number = hash, number+1
+			if !r.isRepeat(m) {
+				number++
 				deliver(broker.Message{Number: number, Data: bytes.Clone(m.Packet.Payload)})
 			}
 			_ = m.Client.Ack(m.Packet) // if its connection has gone, the broker sends it again
 		}
 	}
 	return nil
+}
+
+// isRepeat knows a message whose acknowledgement the broker has missed. It comes again
+// under the same id, before any new one, and after a restart not always marked.
+func (r *reader) isRepeat(m paho.PublishReceived) bool {
+	hash, id := xxhash.Sum64(m.Packet.Payload), m.Packet.PacketID
+	if m.Packet.QoS == 0 {
+		return false
+	} else if r.seen[id] == hash && (m.Packet.Duplicate() || m.Client != r.settled) {
+		return true
+	}
+	r.seen[id], r.settled = hash, m.Client
+	return false
 }

@@ -97,7 +97,7 @@ func TestFaults(t *testing.T) {
 		header + "45292,a,1":                            "unknown unit",
 		header + `2024-01-01,a,"1,234"`:                 "thousands separator",
 		header + `2024-01-01,"a,1`:                      "not closed",
-		"time;a;b\n2024-01-01;0,5;1.234":                "another decimal mark",
+		"time;a;b\n2024-01-01;0,5;1.25" :                "another decimal mark",
 		"soon,a,1\n5,a,1":                               "line 1",
 		"timestamp,a,a":                                 `both meter "a"`,
 		"timestamp,x,y\n2024-01-01,1,5\n2024-01-01,2,5": "--layout",
