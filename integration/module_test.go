@@ -29,6 +29,7 @@ func TestReadmeProgramInAnotherModule(t *testing.T) {
 // TestImportsPointDown holds each package to the layers in docs/architecture.md.
 func TestImportsPointDown(t *testing.T) {
 	const beam = "github.com/apache/beam/"
+	const kafka, nats, mqtt = "github.com/twmb/", "github.com/nats-io/", "github.com/eclipse/"
 	forbidden := map[string][]string{
 		"determinism":               {module, beam},
 		"schedpolicy":               {module, beam},
@@ -36,7 +37,10 @@ func TestImportsPointDown(t *testing.T) {
 		"runner/internal/shed":      {beam},
 		"genealog/meta":             {module, beam},
 		"genealog/store":            {module + "/runner", module + "/transforms"},
-		"transforms":                {module + "/runner", module + "/pipelines"},
+		"transforms":                {module + "/runner", module + "/pipelines", module + "/connectors", kafka, nats, mqtt},
+		"connectors/kafka":          {module + "/runner", nats, mqtt},
+		"connectors/jetstream":      {module + "/runner", kafka, mqtt, nats + "nats-server"},
+		"connectors/mqtt":           {module + "/runner", kafka, nats},
 		"pipelines":                 {module + "/runner"},
 		"runner":                    {module + "/transforms", module + "/pipelines", beam + "sdks/v2/go/pkg/beam/runners"},
 		"runner/internal/engine":    {beam},

@@ -78,6 +78,9 @@ func TestCommand(t *testing.T) {
 		}
 	})
 
+	t.Run("Linear Road", func(t *testing.T) { testLinearRoad(t, command) })
+	t.Run("a toll's provenance", func(t *testing.T) { testTollProvenance(t, command) })
+	t.Run("meter files", func(t *testing.T) { testRealMeters(t, command) })
 	t.Run("provenance", func(t *testing.T) { testRealProvenance(t, command) })
 	t.Run("a pipe gives results before it closes, and drains on Ctrl-C", func(t *testing.T) { testLivePipe(t, command) })
 }

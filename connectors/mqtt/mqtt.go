@@ -98,7 +98,7 @@ func configure(a *broker.Address, client paho.ClientConfig, keep bool) autopaho.
 		KeepAlive: keepAlive, ConnectTimeout: broker.ConnectTimeout, SessionExpiryInterval: week,
 		// A new id has no session to clear, and Mosquitto 2.0 does not save one that began clean.
 		CleanStartOnInitialConnection: !keep && a.Options.Has("client-id"),
-		ReconnectBackoff: func(attempt int) time.Duration { return broker.RetryDelay * time.Duration(min(attempt, 1)) },
+		ReconnectBackoff:              func(attempt int) time.Duration { return broker.RetryDelay * time.Duration(min(attempt, 1)) },
 		ConnectPacketBuilder: func(c *paho.Connect, _ *url.URL) (*paho.Connect, error) {
 			c.Properties.ReceiveMaximum = new(uint16(inFlight))
 			return c, nil

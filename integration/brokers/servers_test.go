@@ -173,6 +173,7 @@ user %s
 persistence %t
 persistence_location %s/
 max_queued_messages 0
+set_tcp_nodelay true
 listener %s 127.0.0.1
 certfile %[5]s
 keyfile %[5]s

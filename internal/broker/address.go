@@ -56,6 +56,10 @@ func Name(location string) string {
 	if !IsURL(location) {
 		return location
 	}
+	if before, after, _ := strings.Cut(location, "?"); strings.Contains(after, "@") {
+		// Either a password or an option has the wrong sign in it, so nothing is safe to show.
+		return scheme.FindString(before) + "…"
+	}
 	name, _, _ := strings.Cut(credentials.ReplaceAllString(location, "://"), "?")
 	return name
 }

@@ -10,12 +10,16 @@ import (
 
 	"github.com/tiebeam/tiebeam/internal/testkit"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
+	"github.com/tiebeam/tiebeam/transforms"
 )
 
 func parse(format smartgrid.Format, text string) (readings testkit.Lines, err error) {
 	parser := format.NewParser(func(t beam.EventTime, r smartgrid.Reading) {
 		readings = append(readings, fmt.Sprint(t.ToTime().Format("2006-01-02 15:04 "), r.Meter, " ", r.Value))
 	})
+	parser.(transforms.InputAware).Begin(transforms.Input{Alone: true, Lines: func(yield func([]byte) bool) {
+		bytes.SplitSeq([]byte(text), []byte("\n"))(yield)
+	}})
 	for i, line := range strings.Split(text, "\n") {
 		if err := parser.ParseLine(int64(i+1), []byte(line)); err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
@@ -97,7 +101,7 @@ func TestFaults(t *testing.T) {
 		header + "45292,a,1":                            "unknown unit",
 		header + `2024-01-01,a,"1,234"`:                 "thousands separator",
 		header + `2024-01-01,"a,1`:                      "not closed",
-		"time;a;b\n2024-01-01;0,5;1.25" :                "another decimal mark",
+		"time;a;b\n2024-01-01;0,5;1.25":                 "another decimal mark",
 		"soon,a,1\n5,a,1":                               "line 1",
 		"timestamp,a,a":                                 `both meter "a"`,
 		"timestamp,x,y\n2024-01-01,1,5\n2024-01-01,2,5": "--layout",
@@ -130,6 +134,8 @@ func TestGeneratorFollowsItsSeed(t *testing.T) {
 func FuzzParser(f *testing.F) {
 	f.Add("timestamp,meter,value\n2024-01-01 1:00 pm +01,a,1.5")
 	f.Add("date;time;a;b\n1.2.2024;10:00;1,5;\"2\"")
+	f.Add(nem12)
+	f.Add("id,date" + cells(func(hour int) string { return fmt.Sprint(hour, ":00") }) + "\n7,1 May 24" + twoReadings)
 	f.Fuzz(func(t *testing.T, text string) {
 		got, _ := parse(smartgrid.Format{}, text)
 		for _, reading := range got {
