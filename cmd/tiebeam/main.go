@@ -24,7 +24,7 @@ func main() {
 	if inFile, ok := errors.AsType[*transforms.LineError](err); ok {
 		err = inFile // the file and line say more than the transform's name
 		if inFile.BadLine {
-			err = fmt.Errorf("%w\n--rejects FILE sets bad rows aside and goes on", err)
+			err = fmt.Errorf("%w (--rejects FILE sets such rows aside)", err)
 		}
 	}
 	if errors.Is(err, syscall.EPIPE) {

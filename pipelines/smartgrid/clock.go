@@ -11,6 +11,8 @@ import (
 type clock struct {
 	timestampParser
 	zone *time.Location // nil for the time as written
+	// localTime is the first that counted as written although it is not in UTC.
+	localTime time.Time
 
 	text     []byte // the previous timestamp, which most rows repeat
 	stamp    stamp
@@ -55,6 +57,8 @@ func (c *clock) read(text []byte) (stamp, error) {
 	}
 	if c.zone != nil {
 		t = t.In(c.zone)
+	} else if c.localTime.IsZero() && offsetOf(t) != 0 {
+		c.localTime = t
 	}
 	c.stamp = stamp{moment: moment{t.UnixMilli() + offsetOf(t), t.UnixMilli()}}
 	return c.stamp, nil

@@ -3,12 +3,14 @@ package smartgrid
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 
 	"github.com/tiebeam/tiebeam/internal/csvline"
 	"github.com/tiebeam/tiebeam/transforms"
@@ -89,6 +91,9 @@ func (p *parser) Finish() error {
 		return fmt.Errorf("there is no channel %s, but there is %s", p.format.Channel, p.otherChannel)
 	case p.nem12 != nil:
 		return p.nem12.finish()
+	case !p.clock.localTime.IsZero():
+		log.Warnf(context.Background(), "tiebeam: %s: days follow the clock as written (UTC%s); for the days of UTC or another zone, set the time zone (--timezone)",
+			p.input.Name, p.clock.localTime.Format("-07:00"))
 	}
 	return nil
 }

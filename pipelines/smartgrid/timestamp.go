@@ -62,7 +62,7 @@ func (p *timestampParser) parseCount(n int64) (t time.Time, hasOffset bool, err 
 	case n >= 0 && n < 1e7 && p.countsHours:
 		return time.Unix(n*3600, 0).UTC(), false, nil
 	case n >= 0 && n < 1e7:
-		return t, false, errors.New("is a number of unknown unit; if it counts hours, call the column hour")
+		return t, false, errors.New("is a number of unknown unit; write it as a date, or if it counts hours, call the column hour")
 	case n >= 1e7 && n < 1e8:
 		if t, err = time.Parse("20060102", strconv.FormatInt(n, 10)); err == nil {
 			return t, false, nil
