@@ -3,6 +3,8 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, usetesting]
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     revive:
       rules:
         - name: exported

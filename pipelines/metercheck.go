@@ -30,8 +30,13 @@ type meterPast struct {
 	Begun bool
 	Time  int64 // of the last reading, good or bad
 	Shift int32
-	// Accepted has the Shift of each good reading at Time.
-	Accepted []int32
+	// Missing counts the readings that were due before Time and did not come.
+	Missing int64
+	// CatchesUp says that the reading at Time does, and CaughtUp that the one before did.
+	// A second in a row is none: the meter has changed its interval.
+	CatchesUp, CaughtUp bool
+	// Accepted has the instants of the good readings at Time, or in an hour that repeats.
+	Accepted []int64
 	// Usual is a moving average of the good readings, and Peak a maximum that fades.
 	Usual, Peak float64
 	Count       int64
@@ -53,8 +58,8 @@ func (f *checkFn) ProcessElement(t beam.EventTime, cells state.Provider, _ strin
 	if err != nil {
 		return err
 	}
-	missing := past.advance(int64(t), r, f.Rules.Interval.Milliseconds(), emit)
-	if reason, detail := past.judge(r, missing, f.Rules.Max); reason != "" {
+	past.advance(int64(t), r, f.Rules.Interval.Milliseconds(), emit)
+	if reason, detail := past.judge(r, f.Rules.Max); reason != "" {
 		value := r.Value
 		emit(Rejection{Meter: r.Meter, Time: showTime(int64(t)), Reason: reason, Detail: detail, Value: &value, File: r.File, Line: r.Line, Column: r.Column})
 	} else {
@@ -63,16 +68,19 @@ func (f *checkFn) ProcessElement(t beam.EventTime, cells state.Provider, _ strin
 	return f.Past.Write(cells, past)
 }
 
-// advance moves on to the reading at t, and returns how many are missing before it.
-func (p *meterPast) advance(t int64, r smartgrid.Reading, interval int64, emit func(Rejection)) (missing int64) {
+// advance moves on to the reading at t, and reports those that are missing before it.
+func (p *meterPast) advance(t int64, r smartgrid.Reading, interval int64, emit func(Rejection)) {
 	// The hour that the clock skips in spring is no gap.
 	g := gap{p.Time, t - p.Time - max(int64(r.Shift-p.Shift)*1000, 0), r.File, r.Line}
 	if t != p.Time {
-		p.Accepted = nil
+		const most = 256
+		if p.Missing, p.CatchesUp, p.CaughtUp = 0, false, p.CatchesUp; !mayEndSummerTime(t) || len(p.Accepted) >= most {
+			p.Accepted = nil
+		}
 	}
 	begun := p.Begun
 	if p.Begun, p.Time, p.Shift = true, t, r.Shift; !begun || g.Length <= 0 {
-		return 0
+		return
 	}
 	if p.Interval = max(p.Interval, interval); interval == 0 {
 		p.learn(g.Length)
@@ -80,22 +88,23 @@ func (p *meterPast) advance(t int64, r smartgrid.Reading, interval int64, emit f
 	if p.Interval == 0 {
 		const remembered = 32
 		p.Early = append(slices.Clone(p.Early[max(len(p.Early)-remembered+1, 0):]), g)
-		return 0
+		return
 	}
 	for _, early := range p.Early {
 		early.report(r.Meter, p.Interval, emit)
 	}
 	p.Early = nil
-	return g.report(r.Meter, p.Interval, emit)
+	p.Missing = g.report(r.Meter, p.Interval, emit)
 }
 
 // learn takes the first gap that comes twice in a row as the interval. A shorter one
-// must come three times, since one stray reading can make two.
+// must come three times, since one stray reading can make two, and a longer one six.
 func (p *meterPast) learn(length int64) {
 	if max(length-p.LastGap, p.LastGap-length) > length/10 {
 		p.Repeats = 0
 	}
-	if p.LastGap, p.Repeats = length, p.Repeats+1; p.Interval == 0 && p.Repeats == 2 || p.Repeats == 3 && length < p.Interval*9/10 {
+	p.LastGap, p.Repeats = length, p.Repeats+1
+	if p.Interval == 0 && p.Repeats == 2 || p.Repeats == 3 && length < p.Interval*9/10 || p.Repeats == 6 && length > p.Interval*11/10 {
 		p.Interval = length
 	}
 }
@@ -112,9 +121,9 @@ func (g gap) report(meter string, interval int64, emit func(Rejection)) (missing
 
 func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
-func (p *meterPast) judge(r smartgrid.Reading, missing int64, limit float64) (_ Reason, detail string) {
+func (p *meterPast) judge(r smartgrid.Reading, limit float64) (_ Reason, detail string) {
 	switch {
-	case slices.Contains(p.Accepted, r.Shift):
+	case slices.Contains(p.Accepted, p.instant()):
 		if detail = "the meter already has a reading at this time"; r.Shift == 0 && mayEndSummerTime(p.Time) {
 			detail += "; if the clocks went back, give the time zone (--timezone)"
 		}
@@ -123,11 +132,14 @@ func (p *meterPast) judge(r smartgrid.Reading, missing int64, limit float64) (_ 
 		return Negative, "the value is below 0"
 	case !(r.Value <= limit):
 		return Impossible, fmt.Sprintf("the value is above %v", limit)
-	case missing > 0 && p.Usual > 0 && r.Value > 1.5*p.Peak && r.Value >= p.Usual*float64(missing+1)/2:
-		return CatchUp, fmt.Sprintf("it seems to cover %d intervals; one usually has %.4g", missing+1, p.Usual)
+	case p.Missing > 0 && !p.CaughtUp && p.Usual > 0 && r.Value > 1.5*p.Peak && r.Value >= p.Usual*float64(p.Missing+1)/2:
+		p.CatchesUp = true
+		return CatchUp, fmt.Sprintf("it seems to cover %d intervals; one usually has %.4g", p.Missing+1, p.Usual)
 	}
 	return "", ""
 }
+
+func (p *meterPast) instant() int64 { return p.Time - int64(p.Shift)*1000 }
 
 func mayEndSummerTime(wall int64) bool {
 	t := time.UnixMilli(wall).UTC()
@@ -136,7 +148,7 @@ func mayEndSummerTime(wall int64) bool {
 
 func (p *meterPast) accept(r smartgrid.Reading) {
 	const memory = 200 // readings
-	p.Accepted, p.Count = append(slices.Clip(p.Accepted), r.Shift), p.Count+1
+	p.Accepted, p.Count = append(slices.Clip(p.Accepted), p.instant()), p.Count+1
 	p.Usual += (r.Value - p.Usual) / float64(min(p.Count, memory))
 	p.Peak = math.Max(r.Value, p.Peak-(p.Peak-p.Usual)/memory)
 }

@@ -33,6 +33,16 @@ func TestMeterValidation(t *testing.T) {
 		"a gap before the interval is known": {
 			rows: "0,a,1 2,a,1 3,a,1 4,a,1", totals: []string{"a 4/4 1-1 0"}, rejected: []string{"01:00 missing 1"},
 		},
+		"a catch-up that comes twice": {
+			rows: "0,a,1 1,a,1 2,a,1 6,a,4 6,a,4", totals: []string{"a 3/3 1-1 2"}, rejected: []string{"03:00 missing 3", "06:00 catch-up", "06:00 catch-up"},
+		},
+		"a meter that slows down": {
+			rows: "0,a,1 1,a,1 2,a,1 4,a,2 6,a,2 8,a,2 10,a,2 12,a,2 14,a,2 16,a,2", totals: []string{"a 15/9 1-2 1"},
+			rejected: []string{"03:00 missing 1", "04:00 catch-up", "05:00 missing 1", "07:00 missing 1", "09:00 missing 1", "11:00 missing 1"},
+		},
+		"stamps that end their interval": {
+			rows: "time,a\n2024-05-01 23:00,1\n2024-05-01 24:00,2", format: smartgrid.Format{Stamps: smartgrid.End}, totals: []string{"a 3/2 1-2 0"},
+		},
 		"meters have their own intervals": {rows: "0,a,1 1,a,1 2,a,1 0,b,2 6,b,2 12,b,2", totals: []string{"a 3/3 1-1 0", "b 6/3 2-2 0"}},
 		"rules": {
 			rows: "0,a,5 2,a,9", rules: pipelines.MeterRules{Window: time.Hour, Interval: time.Hour, Max: 6},

@@ -172,7 +172,8 @@ func TestSheddingMistakes(t *testing.T) {
 
 	p, s := beam.NewPipelineWithRoot()
 	logged(s, 20)
-	mustRun(t, p, edited(good, good[:strings.Index(good, `"totals"`)])) // torn by a crash
+	torn, _, _ := strings.Cut(good, `"totals"`) // by a crash
+	mustRun(t, p, edited(good, torn))
 
 	p, s = beam.NewPipelineWithRoot()
 	transforms.ShedByUtility(s, countTo(s, 1), func(int) float64 { return math.NaN() })

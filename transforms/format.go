@@ -32,6 +32,8 @@ type InputAware interface {
 // Input describes a file or partition.
 type Input struct {
 	Name string
+	// Index is the place of the file or URL among those that are read, from 0.
+	Index int
 	// Alone says that no other file or URL is read with it.
 	Alone bool
 	// Lines reads a file from its start, to settle what a line leaves open. It is

@@ -29,6 +29,7 @@ type intake[T any] struct {
 	items    []timeorder.Item[T] // of the current line
 	position uint64
 	times    progress
+	jumps    int // lines in a row
 	original []byte
 }
 
@@ -47,7 +48,7 @@ func (r *reading[T]) newIntake(input Input) *intake[T] {
 		in.position++
 	})
 	if aware, ok := in.parser.(InputAware); ok {
-		input.Alone = r.inputs == 1
+		input.Alone, input.Index = r.inputs == 1, r.index
 		aware.Begin(input)
 	}
 	return in
@@ -92,7 +93,10 @@ func (in *intake[T]) checkTimes() error {
 		}
 		switch {
 		case in.maxJump > 0 && max(t-p.previous, p.previous-t) > in.maxJump:
-			return fmt.Errorf("time jumps from %s to %s, beyond the limit of %s (--max-jump)", showTime(p.previous), showTime(t), showSpan(in.maxJump))
+			return in.jump(p.previous, t)
+		case p.latest-t > in.disorder && p.latest-t <= time.Hour.Milliseconds() && isDate(t):
+			return fmt.Errorf("%w: time %s comes after %s; if the clocks went back, give the time zone (--timezone), or else allow more disorder (--max-disorder)",
+				errOutOfOrder, showTime(t), showTime(p.latest))
 		case p.latest-t > in.disorder:
 			return fmt.Errorf("%w: time %s comes after %s; allow more disorder (--max-disorder), or have a file sorted (--sort always)",
 				errOutOfOrder, showTime(t), showTime(p.latest))
@@ -102,14 +106,28 @@ func (in *intake[T]) checkTimes() error {
 		}
 		p.previous, p.latest = t, max(p.latest, t)
 	}
-	in.times = p
+	if in.times = p; len(in.items) > 0 {
+		in.jumps = 0
+	}
 	return nil
 }
 
+// jump gives up on an input that stays at the new time, or all the rest would be set aside.
+func (in *intake[T]) jump(from, to int64) error {
+	const most = 10
+	err := fmt.Errorf("time jumps from %s to %s, beyond the limit of %s (--max-jump)", showTime(from), showTime(to), showSpan(in.maxJump))
+	if in.jumps++; in.jumps < most {
+		return err
+	}
+	return InputError{fmt.Errorf("%w, in %d rows in a row; the earlier time may be the wrong one", err, most)}
+}
+
+// isDate takes times in 1970 as counts from the start of a recording.
+func isDate(millis int64) bool { return time.UnixMilli(millis).UTC().Year() != 1970 }
+
 func showTime(millis int64) string {
-	// Times in 1970 are counts from the start of a recording, not dates.
-	if t := time.UnixMilli(millis).UTC(); t.Year() != 1970 {
-		return t.Format("2006-01-02 15:04:05.999")
+	if isDate(millis) {
+		return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05.999")
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%.3f", float64(millis)/1000), ".000") + " s"
 }

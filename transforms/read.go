@@ -87,7 +87,7 @@ func (o ReadOptions) Validate() error {
 // file and line, or the partition and message, at which the parser emitted it.
 func Read[T any, F Format[T]](s beam.Scope, format F, options ReadOptions, inputs ...string) (records, rejects beam.PCollection) {
 	s = native.Scope(s, "transforms.Read", native.Parallel{})
-	fn := &readFn[T, F]{Format: format, Options: options, Inputs: len(inputs), URLs: map[string]string{}}
+	fn := &readFn[T, F]{Format: format, Options: options, URLs: map[string]string{}}
 	err := options.Validate()
 	if len(inputs) == 0 {
 		err = errors.New("no input given")
@@ -101,7 +101,7 @@ func Read[T any, F Format[T]](s beam.Scope, format F, options ReadOptions, input
 			fn.URLs[names[i]] = input
 		}
 	}
-	if err != nil {
+	if fn.Inputs = names; err != nil {
 		panic(fmt.Errorf("%v: %w", s, err))
 	}
 	return beam.ParDo2(s, fn, beam.CreateList(s, names), bind[T](beam.TType))

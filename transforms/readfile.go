@@ -104,5 +104,11 @@ func (r *reading[T]) sortFile(path string, in *intake[T]) error {
 	if err := r.scan(path, in, sorter.Add); err != nil {
 		return err
 	}
-	return sorter.Drain(r.emit)
+	// After a drain, the part of a file that has been read may lack whole sensors.
+	isStream := textfile.IsStream(path)
+	return sorter.Drain(func(item *timeorder.Item[T]) {
+		if isStream || r.ctx.Err() == nil {
+			r.emit(item)
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -28,7 +29,7 @@ var (
 type readFn[T any, F Format[T]] struct {
 	Format  F
 	Options ReadOptions
-	Inputs  int
+	Inputs  []string
 	URLs    map[string]string // by the name that the element has
 }
 
@@ -66,7 +67,7 @@ func (f *readFn[T, F]) ProcessElement(
 	untilDrain, stop := native.UntilDrain(ctx)
 	defer stop()
 	r := &reading[T]{
-		ReadOptions: f.Options, format: f.Format, inputs: f.Inputs, job: ctx, ctx: untilDrain,
+		ReadOptions: f.Options, format: f.Format, inputs: len(f.Inputs), index: slices.Index(f.Inputs, input), job: ctx, ctx: untilDrain,
 		latest: latest, records: emit, rejects: reject, place: native.TrackerOf(ctx),
 	}
 	if r.place == nil {
@@ -91,10 +92,10 @@ func (f *readFn[T, F]) ProcessElement(
 // reading is the work on one input.
 type reading[T any] struct {
 	ReadOptions
-	format Format[T]
-	inputs int
-	job    context.Context
-	ctx    context.Context // also ends at a drain
+	format        Format[T]
+	inputs, index int
+	job           context.Context
+	ctx           context.Context // also ends at a drain
 
 	latest  *latestTime
 	records func(beam.EventTime, beam.T)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/testkit"
+	"github.com/tiebeam/tiebeam/runner"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -104,4 +105,11 @@ func TestPartitionsMerge(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestJumpThatStaysIsNotSetAside(t *testing.T) {
+	p, s := beam.NewPipelineWithRoot()
+	transforms.Read(s, seconds{}, transforms.ReadOptions{KeepGoing: true, MaxJump: time.Minute}, testkit.File(t, "numbers", "0"+strings.Repeat("\n900", 20)))
+	_, err := runner.Run(t.Context(), p)
+	testkit.ExpectError(t, err, "numbers:11: time jumps from 0 s to 900 s", "the earlier time may be the wrong one")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/spf13/cobra"
 
+	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -38,7 +39,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "tiebeam: interrupted; the output is incomplete")
 		os.Exit(130)
 	}
-	fmt.Fprintln(os.Stderr, "tiebeam:", err)
+	fmt.Fprintln(os.Stderr, "tiebeam:", broker.Redact(err.Error()))
 	os.Exit(1)
 }
 

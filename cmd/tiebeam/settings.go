@@ -28,7 +28,7 @@ type querySettings struct {
 var (
 	orderFlags = []string{"sort", "max-disorder", "max-jump"}
 	meterFlags = slices.Concat(orderFlags, []string{
-		"layout", "time-column", "meter-column", "value-column", "header", "meter-name", "channel", "scale", "decimal-mark", "date-order", "timezone",
+		"layout", "time-column", "meter-column", "value-column", "header", "meter-name", "channel", "scale", "decimal-mark", "date-order", "stamps", "timezone",
 	})
 )
 
@@ -54,6 +54,7 @@ func (q *querySettings) flagSet() *pflag.FlagSet {
 	flags.Float64Var(&f.Scale, "scale", 1, "meter files: multiply each value by this `factor`")
 	flags.StringVar((*string)(&f.DecimalMark), "decimal-mark", "", "meter files: point or comma, for numbers such as 1,234")
 	flags.StringVar((*string)(&f.DateOrder), "date-order", "", "meter files: dmy, mdy or ymd, for dates such as 03/04/2024")
+	flags.StringVar((*string)(&f.Stamps), "stamps", "", "meter files: whether a timestamp is the start or the end of its interval (default: start)")
 	flags.StringVar(&f.TimeZone, "timezone", "", "meter files: the `zone` whose clock counts, such as Europe/Berlin (default: times as written)")
 
 	flags.StringVar((*string)(&q.reading.Sort), "sort", "", "sort files by time first: auto, always or never (default: auto for meters, never for roads)")

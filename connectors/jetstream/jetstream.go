@@ -91,14 +91,20 @@ func connect(ctx context.Context, a *broker.Address) (*connection, error) {
 
 // streamOf returns the stream that holds a subject.
 func (c *connection) streamOf(ctx context.Context, subject string) (jetstream.Stream, error) {
-	name, err := c.StreamNameBySubject(ctx, subject)
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return nil, fmt.Errorf("no stream holds the subject %s; add one first", subject)
+	var names []string
+	list := c.StreamNames(ctx, jetstream.WithStreamListSubject(subject))
+	for name := range list.Name() {
+		names = append(names, name)
+	}
+	switch err := list.Err(); {
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, errors.New("the server does not have JetStream turned on")
 	case err != nil:
 		return nil, cmp.Or(context.Cause(c.alive), err)
+	case len(names) == 0:
+		return nil, fmt.Errorf("no stream holds the subject %s; add one first", subject)
+	case len(names) > 1:
+		return nil, fmt.Errorf("%s is spread over the streams %s; give a subject for each", subject, strings.Join(names, ", "))
 	}
-	return c.Stream(ctx, name)
+	return c.Stream(ctx, names[0])
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,6 +24,9 @@ type partition struct {
 	// Sequence numbers of the stream: the last delivered, and the last at the start.
 	last atomic.Uint64
 	end  uint64
+	// stored is when the server took the last, and reconnects the connection's count then.
+	stored     time.Time
+	reconnects uint64
 }
 
 func open(ctx context.Context, a *broker.Address) (source broker.Source, err error) {
@@ -110,8 +114,19 @@ func (p *partition) consume(ctx context.Context, deliver func(broker.Message)) e
 	}
 	defer messages.Stop()
 	for !p.done() {
-		m, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
+		patience, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
+		m, err := messages.Next(jetstream.NextContext(patience))
+		cancel()
+		if err := p.checkStream(ctx); err != nil {
+			return err
+		}
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			if p.address.UntilEnd && p.caughtUp(ctx) {
+				log.Warnf(ctx, "tiebeam: %s: the last messages were removed from the stream before they were read", p.address.Name)
+				p.last.Store(p.end)
+			}
+			continue
+		} else if err != nil {
 			return err
 		}
 		place, err := m.Metadata()
@@ -125,8 +140,28 @@ func (p *partition) consume(ctx context.Context, deliver func(broker.Message)) e
 		if number > last && (!p.address.UntilEnd || number <= p.end) {
 			deliver(broker.Message{Number: int64(number), Data: m.Data()})
 		}
+		p.stored = place.Timestamp
 		p.last.Store(max(number, last))
 	}
+	return nil
+}
+
+var errReplaced = errors.New("the stream has been made anew, or has lost messages that were read; start the job again")
+
+// checkStream makes sure after an outage that sequence numbers still mean the same.
+func (p *partition) checkStream(ctx context.Context) error {
+	reconnects, last := p.Conn().Stats().Reconnects, p.last.Load()
+	if reconnects == p.reconnects {
+		return nil
+	}
+	stream, err := p.Stream(ctx, p.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return err
+	}
+	if now := stream.CachedInfo().State; now.LastSeq < last || !p.stored.IsZero() && now.FirstSeq <= last && now.FirstTime.After(p.stored) {
+		return errReplaced
+	}
+	p.reconnects = reconnects
 	return nil
 }
 
@@ -134,5 +169,5 @@ func (p *partition) consume(ctx context.Context, deliver func(broker.Message)) e
 func isPermanent(err error) bool {
 	const storeFailed = 10077 // such as a full stream
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.Code < 500 && refusal.ErrorCode != jetstream.JSErrCodeConsumerNotFound || refusal.ErrorCode == storeFailed)
+	return errors.Is(err, errReplaced) || ok && (refusal.Code < 500 && refusal.ErrorCode != jetstream.JSErrCodeConsumerNotFound || refusal.ErrorCode == storeFailed)
 }

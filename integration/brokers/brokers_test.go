@@ -120,6 +120,10 @@ func TestBrokers(t *testing.T) {
 		s := suite{startNATS(t), command}
 		s.testAll(t, jetstream.Read[smartgrid.Reading, smartgrid.Format], jetstream.Write)
 		s.testLog(t)
+		_, complaints, _ := s.tiebeam(t, "run", "blackout", "-i", s.url("*.0"))
+		if !strings.Contains(complaints, "spread over the streams") {
+			t.Error("a subject of several streams gave:", complaints)
+		}
 	})
 	t.Run("Mosquitto", func(t *testing.T) {
 		suite{startMosquitto(t, true), command}.testAll(t, mqtt.Read[smartgrid.Reading, smartgrid.Format], mqtt.Write)

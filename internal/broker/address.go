@@ -40,11 +40,16 @@ type Address struct {
 type Use bool
 
 // The uses.
-const Reading, Writing Use = false, true
+const (
+	Reading Use = false
+	Writing Use = true
+)
 
 var (
 	scheme      = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]+)://`)
 	credentials = regexp.MustCompile(`://.*@`)
+	password    = regexp.MustCompile(`:[^\s:/]+@`)
+	wordForPort = regexp.MustCompile(`^(\w+://[^/:\[]*):[^/,]*[^\d/,][^/,]*`) // a password without its @host
 	anyOptions  = []string{"tls", "ca", "cert", "key", "password-file"}
 )
 
@@ -61,8 +66,11 @@ func Name(location string) string {
 		return scheme.FindString(before) + "…"
 	}
 	name, _, _ := strings.Cut(credentials.ReplaceAllString(location, "://"), "?")
-	return name
+	return wordForPort.ReplaceAllString(name, "$1:…")
 }
+
+// Redact hides what may be a password in a text, such as a mistyped URL that was taken for a file.
+func Redact(text string) string { return password.ReplaceAllString(text, ":…@") }
 
 // Require returns location, and panics if that is not a valid URL of the scheme.
 func Require(scheme, location string, use Use) string {

@@ -35,6 +35,7 @@ func TestMistakesShowNoPassword(t *testing.T) {
 		"mqtt://me:secret?x@a/b":          "%3F",
 		"mqtt://me:secret%@a/b":           "%25",
 		"mqtt://me:secret@a:port/b":       "HOST:PORT",
+		"mqtt://me:secret/b":              "HOST:PORT",
 		"mqtt://a/b?password=secret":      `unknown option "password"`,
 		"mqtt://a/b?password=x@secret":    "%40",
 		"mqtt://me:secret@a/b?until=noon": "until must be stopped or end",

@@ -10,7 +10,9 @@ import (
 // clock turns the timestamps of one file into wall-clock times.
 type clock struct {
 	timestampParser
-	zone *time.Location // nil for the time as written
+	early time.Duration  // that a reading is before its timestamp
+	saw24 bool           // 24:00, which only ends an interval
+	zone  *time.Location // nil for the time as written
 	// localTime is the first that counted as written although it is not in UTC.
 	localTime time.Time
 
@@ -51,6 +53,7 @@ func (c *clock) read(text []byte) (stamp, error) {
 	if err != nil {
 		return stamp{}, err
 	}
+	t, c.saw24 = t.Add(-c.early), c.saw24 || bytes.Contains(text, []byte(" 24:00")) || bytes.Contains(text, []byte("T24:00"))
 	if c.text = append(c.text[:0], text...); !hasOffset {
 		c.stamp = c.local(t.UnixMilli())
 		return c.stamp, nil

@@ -43,6 +43,17 @@ const (
 	Comma DecimalMark = "comma"
 )
 
+// Stamps says which end of its interval the timestamp of a row is.
+type Stamps string
+
+// The ends. The zero Stamps is Start.
+const (
+	Start Stamps = "start"
+	// End puts a reading a millisecond before its timestamp, so midnight's counts
+	// for the day that it ends.
+	End Stamps = "end"
+)
+
 // Format describes meter files. The zero Format reads most. An empty or Null cell
 // is no reading.
 type Format struct {
@@ -61,6 +72,7 @@ type Format struct {
 	Scale       float64
 	DecimalMark DecimalMark
 	DateOrder   DateOrder
+	Stamps      Stamps
 	// TimeZone, such as "Europe/Berlin", is the zone whose clock counts. A timestamp
 	// with an offset is moved to it, and one without is taken to be in it. Without
 	// a zone, timestamps count as written.
@@ -73,7 +85,7 @@ func (f Format) Validate() error {
 	if !(math.Abs(f.Scale) <= maxValue) {
 		err = fmt.Errorf("the scale must be a number within %g", maxValue)
 	}
-	return errors.Join(err, oneOf("layout", f.Layout, Rows, Columns, Days, NEM12),
+	return errors.Join(err, oneOf("layout", f.Layout, Rows, Columns, Days, NEM12), oneOf("kind of stamps", f.Stamps, Start, End),
 		oneOf("date order", f.DateOrder, DayFirst, MonthFirst, YearFirst), oneOf("decimal mark", f.DecimalMark, Point, Comma))
 }
 

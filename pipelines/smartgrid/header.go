@@ -21,6 +21,8 @@ type table struct {
 	guessed         bool // three columns that could be either layout
 }
 
+func (t *table) hasIntervals() bool { return t.cells[len(t.cells)-1].offset > 0 }
+
 // cell is a column of values.
 type cell struct {
 	column int

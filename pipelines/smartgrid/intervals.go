@@ -15,7 +15,7 @@ import (
 
 var (
 	clockHeading  = regexp.MustCompile(`^(?i)(\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?)(?: ?[-–] ?\d{1,2}:\d\d.*)?$`)
-	numberHeading = regexp.MustCompile(`^(?i)(?:(?:hh|h|he|hour|period|interval|slot)[ _]?)?(\d{1,4}(?:[.,]\d+(?:e[-+]?\d+)?)?)$`)
+	numberHeading = regexp.MustCompile(`^(?i)(?:(?:hh|h|he|hour|period|interval|slot)[ _]?)?(\d{1,4}(?:[.,]\d+)?(?:e[-+]?\d+)?)$`)
 )
 
 // interval is a column whose heading may be a part of the day.

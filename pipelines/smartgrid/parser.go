@@ -91,7 +91,11 @@ func (p *parser) Finish() error {
 		return fmt.Errorf("there is no channel %s, but there is %s", p.format.Channel, p.otherChannel)
 	case p.nem12 != nil:
 		return p.nem12.finish()
-	case !p.clock.localTime.IsZero():
+	}
+	if p.clock.saw24 && p.format.Stamps == "" {
+		log.Warnf(context.Background(), "tiebeam: %s: a reading at 24:00 counts for the next day; if timestamps end their intervals, say so (--stamps end)", p.input.Name)
+	}
+	if !p.clock.localTime.IsZero() {
 		log.Warnf(context.Background(), "tiebeam: %s: days follow the clock as written (UTC%s); for the days of UTC or another zone, set the time zone (--timezone)",
 			p.input.Name, p.clock.localTime.Format("-07:00"))
 	}
@@ -141,6 +145,9 @@ func (p *parser) findStart(number int64, text []byte) (isRow bool, err error) {
 		return false, fmt.Errorf("channel %s is asked for, but the file has no channels", p.format.Channel)
 	}
 	p.numbers.delimiter, p.clock.countsHours = p.delimiter, p.table.countsHours
+	if p.format.Stamps == End && p.nem12 == nil && !p.table.hasIntervals() {
+		p.clock.early = time.Millisecond
+	}
 	if p.format.TimeZone != "" {
 		p.clock.zone, err = time.LoadLocation(p.format.TimeZone)
 	}
@@ -199,5 +206,5 @@ func (p *parser) value(column int, meter string) (value float64, present bool, e
 }
 
 func (p *parser) emitReading(at moment, meter string, value float64, line int64, column int) {
-	p.emit(at.eventTime(), Reading{Meter: meter, Value: value, File: p.input.Name, Line: line, Column: int32(column + 1), Shift: at.shift()})
+	p.emit(at.eventTime(), Reading{Meter: meter, Value: value, File: p.input.Name, Input: int32(p.input.Index), Line: line, Column: int32(column + 1), Shift: at.shift()})
 }

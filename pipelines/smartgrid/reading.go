@@ -18,6 +18,7 @@ type Reading struct {
 	File   string  `json:"-"`
 	Line   int64   `json:"-"`
 	Column int32   `json:"column"` // of the value, counted from 1
+	Input  int32   `json:"-"`      // the place of File among the inputs
 	// Shift is the seconds by which the event time is ahead of UTC, or 0 if that is
 	// not known. It tells apart the readings of the hour that repeats in autumn.
 	Shift int32 `json:"-"`
@@ -25,8 +26,8 @@ type Reading struct {
 
 // SequenceKey implements [transforms.Sequenced].
 func (r Reading) SequenceKey() uint64 {
-	const columnBits = 24 // more than maxColumns needs
-	return uint64(r.Line)<<columnBits | uint64(r.Column)
+	const columnBits, lineBits, lastInput = 20, 34, 1<<10 - 1
+	return (uint64(min(r.Input, lastInput))<<lineBits|uint64(r.Line))<<columnBits | uint64(r.Column)
 }
 
 // ReadOptions returns the settings that suit meter files: one that is ordered by

@@ -24,7 +24,7 @@ func (p *parser) readRow(number int64) error {
 	if !wanted {
 		return err
 	}
-	hasIntervals := t.cells[len(t.cells)-1].offset > 0
+	hasIntervals := t.hasIntervals()
 	if hasIntervals && stamp.wall%day.Milliseconds() != 0 {
 		return fmt.Errorf("column %d: %s has a time of day, but the row holds a whole day", t.time+1, csvline.Quote(p.fields[t.time]))
 	}
