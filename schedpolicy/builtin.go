@@ -41,12 +41,15 @@ func Chain() Policy {
 }
 
 // QueueSize runs the operator with the longest input queue first, which keeps
-// the longest queue short. A source counts as full, and the sequencer goes before
-// even those, since all sources fill its one queue.
+// the longest queue short. A source counts as full. The sequencer's queue counts
+// double, since all sources fill it; to run it at once would make epochs so small
+// that a fast job falls behind.
 func QueueSize() Policy {
 	return Policy{Name: "queue-size", Needs: Queues, Priority: func(o *Operator) Priority {
-		if o.IsSource() || o.Sequencer {
-			return Priority{math.Inf(1), float64(o.Depth)}
+		if o.IsSource() {
+			return Priority{math.Inf(1)}
+		} else if o.Sequencer {
+			return Priority{2 * float64(o.InputQueue)}
 		}
 		return Priority{float64(o.InputQueue)}
 	}}
