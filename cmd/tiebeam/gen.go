@@ -62,7 +62,7 @@ func newGenCommand() *cobra.Command {
 	road.Flags().DurationVar(&traffic.Duration, "duration", traffic.Duration, "length of the recording")
 	road.Flags().IntVar(&traffic.Expressways, "expressways", traffic.Expressways, "number of expressways")
 	road.Flags().IntVar(&traffic.Vehicles, "vehicles", traffic.Vehicles, "vehicles on each expressway at any time")
-	road.Flags().BoolVar(&traffic.Ramp, "ramp", false, "let the traffic grow from none to --vehicles, as in the benchmark")
+	road.Flags().DurationVar(&traffic.Ramp, "ramp", 0, "time in which the traffic grows from none to --vehicles; in the benchmark, the whole run")
 	road.Flags().DurationVar(&traffic.AccidentEvery, "accident-every", 5*time.Minute, "time between two accidents on an expressway; the benchmark has 20m")
 	road.Flags().StringVar(&history, "history", "", "`file` for the past tolls that the expenditure requests ask about")
 

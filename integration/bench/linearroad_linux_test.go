@@ -21,7 +21,7 @@ import (
 
 var (
 	expressways = flag.String("expressways", "200", "the values of L for BenchmarkLinearRoad, separated by commas")
-	replayFor   = flag.Duration("replay", 7*time.Minute, "how long BenchmarkLinearRoad holds the peak rate")
+	replayFor   = flag.Duration("replay", 7*time.Minute, "how long BenchmarkLinearRoad runs; the first two minutes fill the roads")
 )
 
 // BenchmarkLinearRoad replays traffic in real time, at the rate of the last minute of
@@ -31,7 +31,7 @@ func BenchmarkLinearRoad(b *testing.B) {
 	for roads := range strings.SplitSeq(*expressways, ",") {
 		b.Run("L="+roads, func(b *testing.B) {
 			// 12 million records in three hours, growing evenly, end at 2,222 a second.
-			traffic := strings.Fields(fmt.Sprintf("gen linear-road --vehicles 66000 --accident-every 20m --expressways %s --duration %v", roads, *replayFor))
+			traffic := strings.Fields(fmt.Sprintf("gen linear-road --vehicles 66000 --ramp 2m --accident-every 20m --expressways %s --duration %v", roads, *replayFor))
 			history := filepath.Join(b.TempDir(), "history.csv")
 			if out, err := exec.CommandContext(b.Context(), command, append(traffic, "--history", history, "-o", os.DevNull)...).CombinedOutput(); err != nil {
 				b.Fatal(err, string(out))

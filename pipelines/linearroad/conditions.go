@@ -1,6 +1,7 @@
 package linearroad
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ const lavMinutes = 5
 // which that applies.
 func conditions(s beam.Scope, samples beam.PCollection, rule LAVRule) beam.PCollection {
 	s = s.Scope("Conditions")
-	minutes := beam.CombinePerKey(s, &minuteFn{}, beam.WindowInto(s, window.NewFixedWindows(time.Minute), samples))
+	minutes := beam.CombinePerKey(s, &minuteFn{Rule: rule}, beam.WindowInto(s, window.NewFixedWindows(time.Minute), samples))
 	recent := beam.WindowInto(s, window.NewSlidingWindows(time.Minute, lavMinutes*time.Minute), beam.ParDo(s, dateMinute, minutes))
 	return beam.WindowInto(s, window.NewGlobalWindows(), beam.ParDo(s, &conditionsFn{Rule: rule}, beam.GroupByKey(s, recent)))
 }
@@ -39,7 +40,11 @@ type minuteStats struct {
 	MeanOfCars        float64
 }
 
-type minuteFn struct{}
+type minuteFn struct {
+	Rule LAVRule
+
+	seen []int64 // a hash set of vehicles
+}
 
 func (*minuteFn) CreateAccumulator() *speeds { return new(speeds) }
 
@@ -53,7 +58,29 @@ func (*minuteFn) MergeAccumulators(all, other *speeds) *speeds {
 	return all
 }
 
-func (*minuteFn) ExtractOutput(all *speeds) (m minuteStats) {
+// ExtractOutput runs for all segments at once, while every answer waits. So it
+// sorts only where the rule needs that.
+func (f *minuteFn) ExtractOutput(all *speeds) (m minuteStats) {
+	if f.Rule == PaperLAV {
+		return byCar(all)
+	}
+	size := bits.Len(uint(len(all.Samples))) + 1
+	f.seen = append(f.seen[:0], make([]int64, 1<<size)...)
+	for _, sample := range all.Samples {
+		m.Reports, m.SpeedSum = m.Reports+1, m.SpeedSum+int64(int32(sample))
+		vehicle := sample>>32<<1 | 1 // never 0, which is a free slot
+		slot := uint64(vehicle) * 0x9e3779b97f4a7c15 >> (64 - size)
+		for f.seen[slot] != 0 && f.seen[slot] != vehicle {
+			slot = (slot + 1) & (1<<size - 1)
+		}
+		if f.seen[slot] == 0 {
+			f.seen[slot], m.Cars = vehicle, m.Cars+1
+		}
+	}
+	return m
+}
+
+func byCar(all *speeds) (m minuteStats) {
 	slices.Sort(all.Samples)
 	var sum, reports int64
 	for i, sample := range all.Samples {

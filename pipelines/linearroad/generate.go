@@ -17,8 +17,9 @@ type Traffic struct {
 	Duration    time.Duration
 	Expressways int
 	Vehicles    int // on each expressway at any time
-	// Ramp makes the traffic grow evenly from none to Vehicles, as in the benchmark.
-	Ramp bool
+	// Ramp is the time in which the traffic grows evenly from none to Vehicles. In the
+	// benchmark that is the whole run.
+	Ramp time.Duration
 	// AccidentEvery is the time between two accidents on an expressway. Each lasts
 	// from half of that to all of it. The default is 5 minutes; the benchmark has 20.
 	AccidentEvery time.Duration
@@ -92,8 +93,8 @@ func generate(t Traffic, reports, history io.Writer) error {
 	fleet := make([][reportEvery][]vehicle, t.Expressways) // by the second in which they report
 	for seconds := int(t.Duration.Seconds()); g.second < seconds && g.err == nil; g.second++ {
 		phase, onEachRoad := g.second%reportEvery, t.Vehicles
-		if t.Ramp {
-			onEachRoad = t.Vehicles * (g.second + 1) / seconds
+		if ramp := int(t.Ramp.Seconds()); g.second < ramp {
+			onEachRoad = t.Vehicles * (g.second + 1) / ramp
 		}
 		for xway := range fleet {
 			due := &fleet[xway][phase]

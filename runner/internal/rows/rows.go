@@ -121,7 +121,8 @@ func (c *Cursor) Value(flag byte) []byte {
 func (c *Cursor) Set(flag byte) []byte {
 	if t := c.table; c.row == nil {
 		p := t.partOf(c.hash)
-		if 4*(p.count+1) > 3*p.slots {
+		// Parts fill evenly, so each has its own limit, or all would grow in the same moment.
+		if limit := 64 + int(c.hash>>(64-partBits))*40>>partBits; 128*(p.count+1) > limit*p.slots {
 			t.resize(p, max(2*p.slots, 2))
 			c.slot = t.probe(p, c.key, c.hash)
 		}
