@@ -8,6 +8,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
 	"github.com/tiebeam/tiebeam/transforms"
 )
@@ -15,7 +16,7 @@ import (
 func init() {
 	register.Function3x0(keepLastHour)
 	register.Function3x1(compareTotals)
-	register.DoFn3x0[beam.Window, Anomaly, func(Anomaly)](&detectAnomaly{})
+	enlist.DoFn(register.Function3x0, func(f *detectAnomaly) func(beam.Window, Anomaly, func(Anomaly)) { return f.ProcessElement })
 	register.Emitter1[smartgrid.Reading]()
 	register.Emitter1[Anomaly]()
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/transforms/stats"
+
+	"github.com/tiebeam/tiebeam/internal/enlist"
 )
 
 func init() {
 	register.Function3x0(keepDarkMeter)
 	register.Function1x1(countAsOne)
-	register.DoFn3x0[beam.Window, int, func(Blackout)](&detectBlackout{})
+	enlist.DoFn(register.Function3x0, func(f *detectBlackout) func(beam.Window, int, func(Blackout)) { return f.ProcessElement })
 	register.Emitter1[string]()
 	register.Emitter1[Blackout]()
 }

@@ -10,11 +10,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
 )
 
 func init() {
-	register.DoFn5x1[beam.EventTime, state.Provider, string, smartgrid.Reading, func(Rejection), error](&checkFn{})
+	enlist.DoFn(register.Function5x1, func(f *checkFn) func(beam.EventTime, state.Provider, string, smartgrid.Reading, func(Rejection)) error {
+		return f.ProcessElement
+	})
 	register.Emitter1[Rejection]()
 }
 

@@ -9,13 +9,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 	"github.com/dustin/go-humanize"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/internal/replay"
 	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 )
 
 func init() {
-	register.DoFn1x0[linearroad.Answer](&responseFn{})
-	register.DoFn1x1[linearroad.Answer, string](&answerCSVFn{})
+	enlist.DoFn(register.Function1x0, func(f *responseFn) func(linearroad.Answer) { return f.ProcessElement })
+	enlist.DoFn(register.Function1x1, func(f *answerCSVFn) func(linearroad.Answer) string { return f.ProcessElement })
 }
 
 // responseTime is how long ago the reports of a second were due.

@@ -5,11 +5,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
 func init() {
-	register.DoFn4x1[state.Provider, place, stop, func(int64, roadEvent), error](&accidentFn{})
+	enlist.DoFn(register.Function4x1, func(f *accidentFn) func(state.Provider, place, stop, func(int64, roadEvent)) error {
+		return f.ProcessElement
+	})
 }
 
 // warnedSegments is the accident's own segment and those upstream of it.

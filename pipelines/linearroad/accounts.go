@@ -5,11 +5,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
 func init() {
-	register.DoFn4x1[state.Provider, int32, entry, func(Answer), error](&accountFn{})
+	enlist.DoFn(register.Function4x1, func(f *accountFn) func(state.Provider, int32, entry, func(Answer)) error {
+		return f.ProcessElement
+	})
 	register.Emitter1[Answer]()
 }
 

@@ -8,12 +8,16 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"github.com/tiebeam/tiebeam/internal/enlist"
 )
 
 func init() {
 	register.Combiner3[*speeds, speedSample, minuteStats](&minuteFn{})
 	register.Function3x2(dateMinute)
-	register.DoFn3x2[beam.EventTime, int64, func(*minuteStats) bool, int64, roadEvent](&conditionsFn{})
+	enlist.DoFn(register.Function3x2, func(f *conditionsFn) func(beam.EventTime, int64, func(*minuteStats) bool) (int64, roadEvent) {
+		return f.ProcessElement
+	})
 	register.Iter1[minuteStats]()
 }
 

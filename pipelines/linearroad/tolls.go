@@ -5,11 +5,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
 func init() {
-	register.DoFn4x1[state.Provider, int64, roadEvent, func(int32, entry), error](&tollFn{})
+	enlist.DoFn(register.Function4x1, func(f *tollFn) func(state.Provider, int64, roadEvent, func(int32, entry)) error {
+		return f.ProcessElement
+	})
 }
 
 // A segment costs a toll when it has more cars, and a lower LAV, than these.

@@ -8,11 +8,14 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/state"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
 
+	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
 func init() {
-	register.DoFn7x1[context.Context, state.Provider, int64, Report, func(int64, speedSample), func(place, stop), func(int64, roadEvent), error](&followFn{})
+	enlist.DoFn(register.Function7x1, func(f *followFn) func(context.Context, state.Provider, int64, Report, func(int64, speedSample), func(place, stop), func(int64, roadEvent)) error {
+		return f.ProcessElement
+	})
 	register.Emitter2[int64, speedSample]()
 	register.Emitter2[place, stop]()
 	register.Emitter2[int64, roadEvent]()
