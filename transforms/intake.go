@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,10 @@ const anyDisorder = math.MaxInt64
 func (r *reading[T]) newIntake(input Input) *intake[T] {
 	in := &intake[T]{name: input.Name, disorder: r.MaxDisorder.Milliseconds(), maxJump: r.MaxJump.Milliseconds(), floor: math.MinInt64}
 	in.parser = r.format.NewParser(func(t beam.EventTime, record T) {
-		in.items = append(in.items, timeorder.Item[T]{Time: int64(t), Lane: in.lane, Position: in.position, Value: record})
+		n := len(in.items)
+		in.items = slices.Grow(in.items, 1)[:n+1]
+		item := &in.items[n] // filled in place, which saves two copies of the record
+		item.Time, item.Lane, item.Position, item.Value = int64(t), in.lane, in.position, record
 		in.position++
 	})
 	if aware, ok := in.parser.(InputAware); ok {

@@ -44,8 +44,13 @@ func (p *reportParser) ParseLine(number int64, text []byte) error {
 	if isRow, err := p.read(v[:], text); err != nil || !isRow {
 		return err
 	}
-	r := Report{Type: int16(v[0]), Time: v[1], Vehicle: v[2], Speed: v[3], XWay: v[4], Lane: v[5], Dir: v[6], Seg: v[7], Pos: v[8], Line: number}
-	if err := cmp.Or(within("type", v[0], 0, TravelTimeRequest), within("time", r.Time, 0, math.MaxInt32)); err != nil {
+	var r Report // a literal would be built apart and copied, which stalls the processor
+	r.Type, r.Time, r.Vehicle, r.Speed, r.XWay = int16(v[0]), v[1], v[2], v[3], v[4]
+	r.Lane, r.Dir, r.Seg, r.Pos, r.Line = v[5], v[6], v[7], v[8], number
+	if err := within("type", v[0], 0, TravelTimeRequest); err != nil {
+		return err
+	}
+	if err := within("time", r.Time, 0, math.MaxInt32); err != nil {
 		return err
 	}
 	if p.full {

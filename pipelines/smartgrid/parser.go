@@ -20,7 +20,7 @@ const maxColumns = 1_000_000
 
 // NewParser implements [transforms.Format].
 func (f Format) NewParser(emit func(beam.EventTime, Reading)) transforms.Parser {
-	p := &parser{format: f, emit: emit, input: transforms.Input{Alone: true}, meters: map[string]string{}}
+	p := &parser{format: f, emit: emit, input: transforms.Input{Alone: true}}
 	p.format.Scale = cmp.Or(f.Scale, 1)
 	p.clock = clock{timestampParser: timestampParser{order: f.DateOrder}, passed: map[meterTime]bool{}}
 	p.numbers.mark = map[DecimalMark]byte{Point: '.', Comma: ','}[f.DecimalMark]
@@ -45,7 +45,8 @@ type parser struct {
 	clock     clock
 	numbers   numberReader
 	fields    [][]byte
-	meters    map[string]string // so that a meter's readings share one name
+	meters    names
+	channels  names
 	rows      int
 	// Whether any row had the channel that is asked for, and one that had another.
 	hasChannel   bool

@@ -71,22 +71,11 @@ func (p *parser) readMeter() (meter string, wanted bool, err error) {
 	case len(p.fields[t.meter]) == 0:
 		return "", false, fmt.Errorf("column %d: the meter is missing", t.meter+1)
 	default:
-		meter = p.remember(p.fields[t.meter])
+		meter = p.meters.of(p.fields[t.meter])
 	}
 	if p.table.channel < 0 {
 		return meter, true, nil
 	}
-	channel := p.remember(p.fields[p.table.channel])
+	channel := p.channels.of(p.fields[p.table.channel])
 	return meter + "/" + channel, p.wants(channel), nil
-}
-
-func (p *parser) remember(field []byte) string {
-	const maxRemembered = 1 << 20
-	name, ok := p.meters[string(field)]
-	if !ok {
-		if name = csvline.Text(field); len(p.meters) < maxRemembered {
-			p.meters[string(field)] = name
-		}
-	}
-	return name
 }
