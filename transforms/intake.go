@@ -68,6 +68,9 @@ func (in *intake[T]) parse(place int64, text []byte) ([]timeorder.Item[T], error
 	}
 	err := in.parser.ParseLine(in.lines, text)
 	if err == nil {
+		if in.repeatsTime() {
+			return in.items, nil
+		}
 		if err = in.checkTimes(); err == nil {
 			return in.items, nil
 		}
@@ -87,6 +90,12 @@ func (in *intake[T]) finish() error {
 }
 
 var errOutOfOrder = errors.New("out of order")
+
+// repeatsTime is the common case, in which checkTimes would find and change nothing.
+func (in *intake[T]) repeatsTime() bool {
+	t := in.times.previous
+	return len(in.items) == 1 && in.items[0].Time == t && t >= in.floor && in.times.begun && in.jumps == 0
+}
 
 func (in *intake[T]) checkTimes() error {
 	p := in.times

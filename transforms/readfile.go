@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
+	"github.com/tiebeam/tiebeam/internal/native"
 	"github.com/tiebeam/tiebeam/internal/textfile"
 	"github.com/tiebeam/tiebeam/internal/timeorder"
 )
@@ -22,6 +23,9 @@ func (r *reading[T]) readFile(path string) error {
 	input := Input{Name: textfile.NameIn(r.ctx, path)}
 	if !textfile.IsStream(path) {
 		input.Lines = textfile.Again(r.ctx, path)
+		if r.clock == nil {
+			native.Rush(r.job)
+		}
 	}
 	in := r.newLane(input)
 	switch {

@@ -108,18 +108,3 @@ func UntilDrain(ctx context.Context) (context.Context, context.CancelFunc) {
 	stop := context.AfterFunc(drain, cancel)
 	return child, func() { stop(); cancel() }
 }
-
-type lullKey struct{}
-
-// WithLull returns the context of a source whose runner wants to hear of a [Lull].
-func WithLull(ctx context.Context, hear func()) context.Context {
-	return context.WithValue(ctx, lullKey{}, hear)
-}
-
-// Lull tells the runner that a source has moved its watermark, and will now wait.
-// Otherwise the runner looks at the watermark only with the next element.
-func Lull(ctx context.Context) {
-	if hear, ok := ctx.Value(lullKey{}).(func()); ok {
-		hear()
-	}
-}

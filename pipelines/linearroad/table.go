@@ -71,31 +71,6 @@ func (t *table) Finish() error {
 	return nil
 }
 
-// scanPlain reads a row of bare integers in one pass, or gives up.
-func scanPlain(row []int32, text []byte, delimiter byte, exact bool) bool {
-	const maxDigits = 9 // always fits an int32
-	i := 0
-	for column := range row {
-		negative := i < len(text) && text[i] == '-'
-		if negative {
-			i++
-		}
-		start, n := i, int32(0)
-		for ; i < len(text) && text[i]-'0' <= 9; i++ {
-			n = n*10 + int32(text[i]-'0')
-		}
-		if i == start || i-start > maxDigits || i < len(text) && text[i] != delimiter {
-			return false
-		}
-		if negative {
-			n = -n
-		}
-		row[column] = n
-		i++
-	}
-	return !exact || i >= len(text)
-}
-
 // readCarefully handles quotes, spaces, empty lines, titles and the header.
 func (t *table) readCarefully(row []int32, text []byte) (isRow bool, err error) {
 	delimiter := t.delimiter

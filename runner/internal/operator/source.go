@@ -103,6 +103,9 @@ type reader struct {
 	stopper    *stopper // set while a drain may have to end the call
 }
 
+func (r *reader) Lull() { r.feed.Lull() }
+func (r *reader) Rush() { r.feed.Rush() }
+
 // port is one output of a reader.
 type port struct {
 	*reader
@@ -152,7 +155,7 @@ func (p *readerPool) borrow(feed *source.Feed) *reader {
 			ports[i] = &port{reader: r, index: i, detach: detach, plain: plain}
 		}
 		site := p.site.job.NewSite(step, task)
-		site.ctx = native.WithLull(site.ctx, func() { r.feed.Lull() })
+		site.ctx = native.WithPaceListener(site.ctx, r)
 		r.doFn = newDoFn(site, ports)
 		r.splittable = (*graph.SplittableDoFn)(r.fn)
 	}

@@ -37,6 +37,7 @@ type Feed struct {
 	open    []*engine.Batch
 	timer   *time.Timer
 	pending bool
+	rushing bool // the timer keeps off, so the split needs no lock
 }
 
 // Task returns the task that runs the split.
@@ -45,8 +46,22 @@ func (f *Feed) Task() *engine.Task { return f.task }
 // BeginCall announces a call of the user's code. Estimate may be nil. A live
 // call may wait for input at any time.
 func (f *Feed) BeginCall(estimate func() int64, live bool) {
+	if f.rushing {
+		f.setRushing(false)
+	}
 	f.inLiveCall.Store(live)
 	f.estimate, f.live = estimate, live && estimate != nil && f.source.Granularity > 0
+}
+
+// Rush lets no batch linger for the rest of the call. The lock that the timer needs
+// costs a tenth of the time of reading a file.
+func (f *Feed) Rush() { f.setRushing(true) }
+
+func (f *Feed) setRushing(rushing bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pushOpen()
+	f.rushing = rushing
 }
 
 // Pause ends the epoch between two calls, and returns after delay, or when a
@@ -83,7 +98,9 @@ func (f *Feed) EmitRecord(port int, e *element.Element, origin *meta.Origin, pos
 	}
 	f.emitted++
 
-	f.mu.Lock()
+	if !f.rushing {
+		f.mu.Lock()
+	}
 	b := f.open[port]
 	if b == nil || b.Origin != origin {
 		b = f.openBatch(port, origin)
@@ -98,7 +115,9 @@ func (f *Feed) EmitRecord(port int, e *element.Element, origin *meta.Origin, pos
 		f.open[port] = nil
 		f.lane.Push(b)
 	}
-	f.mu.Unlock()
+	if !f.rushing {
+		f.mu.Unlock()
+	}
 
 	if full {
 		f.task.Throttle()
@@ -166,6 +185,9 @@ func (f *Feed) openBatch(port int, origin *meta.Origin) *engine.Batch {
 	}
 	b := f.task.Job().NewBatch()
 	b.Port, b.Origin, f.open[port] = port, origin, b
+	if f.rushing {
+		return b
+	}
 	if f.timer == nil {
 		f.timer = time.AfterFunc(linger, f.pushLingering)
 	} else if !f.pending {
@@ -178,6 +200,7 @@ func (f *Feed) openBatch(port int, origin *meta.Origin) *engine.Batch {
 func (f *Feed) pushLingering() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.pending = false
-	f.pushOpen()
+	if f.pending = false; !f.rushing {
+		f.pushOpen()
+	}
 }

@@ -1,0 +1,32 @@
+package native
+
+import "context"
+
+// PaceListener is a runner that wants to know when a source waits, and when it will not.
+type PaceListener interface {
+	Lull()
+	Rush()
+}
+
+type paceKey struct{}
+
+// WithPaceListener returns the context of a source.
+func WithPaceListener(ctx context.Context, l PaceListener) context.Context {
+	return context.WithValue(ctx, paceKey{}, l)
+}
+
+// Lull tells the runner that a source has moved its watermark, and will now wait.
+// Otherwise the runner looks at the watermark only with the next element.
+func Lull(ctx context.Context) {
+	if l, ok := ctx.Value(paceKey{}).(PaceListener); ok {
+		l.Lull()
+	}
+}
+
+// Rush tells the runner that the rest of a source's call will not wait for input,
+// so that every batch fills soon.
+func Rush(ctx context.Context) {
+	if l, ok := ctx.Value(paceKey{}).(PaceListener); ok {
+		l.Rush()
+	}
+}
