@@ -1,4 +1,4 @@
-// Package enlist registers the DoFns of Tiebeam's libraries. Each use of Beam's
+// Package enlist registers Tiebeam's own struct DoFns. Each use of Beam's
 // register.DoFnNxM instantiates every signature that a bundle method could have,
 // which adds 3 MB to the user's program and seconds to its build.
 package enlist
