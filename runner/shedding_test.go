@@ -155,6 +155,7 @@ func TestSheddingMistakes(t *testing.T) {
 		"shed.jsonl:1: the shedding log has version 2":     edited(`"version":1`, `"version":2`),
 		"shed.jsonl:1: the log is of another pipeline":     edited(`"transforms.Shed",`, ""),
 		"shed.jsonl:2: damaged entry":                      edited(`"from":4`, `"from":four`),
+		"shed.jsonl:2: damaged entry: a decision needs":    edited(`"keep":0.5`, `"keep":null`),
 		"shed.jsonl:2: keep is 5":                          edited(`"keep":0.5`, `"keep":5`),
 		"shed.jsonl:4: the decision from element 3 is out": edited(`"from":16`, `"from":3`),
 		"the input is not that of the logged run":          edited(`"offered":20`, `"offered":21`),

@@ -32,6 +32,22 @@ type entry struct {
 	Totals   *Totals   `json:"totals,omitempty"`
 }
 
+// UnmarshalJSON refuses a missing number, which as 0 could drop every element.
+func (d *Decision) UnmarshalJSON(text []byte) error {
+	var given struct {
+		From      *int64
+		Cut, Keep *float64
+	}
+	if err := json.Unmarshal(text, &given); err != nil {
+		return err
+	}
+	if given.From == nil || given.Cut == nil || given.Keep == nil {
+		return errors.New("a decision needs from, cut and keep")
+	}
+	*d = Decision{*given.From, *given.Cut, *given.Keep}
+	return nil
+}
+
 // Log writes the decisions of a job. It is safe for concurrent use.
 type Log struct {
 	mu   sync.Mutex
