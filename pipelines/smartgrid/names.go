@@ -15,24 +15,31 @@ type knownName struct {
 }
 
 func (n *names) of(field []byte) string {
-	const maxKnown = 1 << 20
 	if n.previous == nil {
 		n.known, n.previous = map[string]*knownName{}, new(knownName)
 	}
 	name := n.previous.next
 	if name == nil || name.field != string(field) {
-		if name = n.known[string(field)]; name == nil {
-			text := csvline.Text(field)
-			if len(n.known) >= maxKnown {
-				return text
-			}
-			if name = (&knownName{field: text, text: text}); text != string(field) {
-				name.field = string(field)
-			}
-			n.known[name.field] = name
+		if name = n.find(field); name == nil {
+			return csvline.Text(field)
 		}
 		n.previous.next = name
 	}
 	n.previous = name
 	return name.text
+}
+
+// find learns a name that is new, or returns nil if there is no room for it.
+func (n *names) find(field []byte) *knownName {
+	const maxKnown = 1 << 20
+	if name := n.known[string(field)]; name != nil || len(n.known) >= maxKnown {
+		return name
+	}
+	text := csvline.Text(field)
+	name := &knownName{field: text, text: text} // one string serves both, if they are equal
+	if text != string(field) {
+		name.field = string(field)
+	}
+	n.known[name.field] = name
+	return name
 }
