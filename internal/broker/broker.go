@@ -26,45 +26,14 @@ type Driver struct {
 
 	Open   func(ctx context.Context, a *Address) (Source, error)
 	Create func(ctx context.Context, a *Address) (Sink, error)
+	// Join is nil if the broker keeps no log.
+	Join func(ctx context.Context, a *Address) (Board, error)
 }
 
 var drivers = map[string]Driver{}
 
 // Register adds the driver of a URL scheme. Call it from an init function.
 func Register(scheme string, d Driver) { drivers[scheme] = d }
-
-// Source is an open topic.
-type Source struct {
-	Partitions []Partition
-	// Close follows the end of every Read.
-	Close func()
-}
-
-// Partition is a sequence of messages.
-type Partition struct {
-	// Suffix tells its name from those of the others.
-	Suffix string
-	// Read delivers each message once, in order, across reconnections. It returns
-	// nil when ctx ends, or at the end that the address asks for.
-	Read func(ctx context.Context, deliver func(Message)) error
-	// CaughtUp asks the broker whether all that it has has been delivered. No
-	// answer means no. A topic of one partition needs none.
-	CaughtUp func(ctx context.Context) bool
-}
-
-// Message is a payload, which the receiver may keep and change.
-type Message struct {
-	Number int64 // rises within a partition, from 1
-	Data   []byte
-}
-
-// Sink is a topic that takes messages.
-type Sink struct {
-	// Send returns once the broker has acknowledged all of them, in order. It waits
-	// out a lost connection.
-	Send  func(ctx context.Context, messages [][]byte) error
-	Close func()
-}
 
 // Outage logs the loss and the return of a connection, once each.
 type Outage struct {
