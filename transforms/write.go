@@ -3,6 +3,7 @@ package transforms
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -28,6 +29,9 @@ func init() {
 //
 // The path "-" is standard output. The URL of a broker's topic, whose connector
 // the program must import, gets a message for each line.
+//
+// In a job that takes checkpoints, a file, Kafka and JetStream get each line exactly
+// once. Standard output, a pipe and MQTT may get the last lines before a crash again.
 func WriteLines(s beam.Scope, path string, col beam.PCollection) {
 	s = s.Scope("transforms.WriteLines")
 	requireType(s, col, typeOf[string]())
@@ -70,12 +74,32 @@ func (f *writeFn) Setup(ctx context.Context) (err error) {
 	}
 	f.encoder = json.NewEncoder(&f.line)
 	f.encoder.SetEscapeHTML(false)
-	if broker.IsURL(f.Path) {
-		f.out, err = createTopic(ctx, f.Path)
+	if r := native.RecoveryOf(ctx); r != nil && r.Job != "" {
+		f.out, err = resumeSink(ctx, f.Path, r)
 	} else {
-		f.out, err = createFile(f.Path)
+		f.out, err = createSink(ctx, f.Path)
 	}
 	return err
+}
+
+func createSink(ctx context.Context, path string) (lineWriter, error) {
+	if broker.IsURL(path) {
+		return createTopic(ctx, path)
+	}
+	return createFile(path)
+}
+
+// Identity leaves out a file's path and a topic's servers, in which replicas may
+// differ. The sink itself notices if they lead to other content.
+func (f *writeFn) Identity(context.Context) (settings string, inputs map[string]string) {
+	target := "local"
+	if broker.IsURL(f.Path) {
+		target = broker.Name(f.Path)
+		if a, err := broker.Parse(f.Path, broker.Writing); err == nil { // or Setup reports it
+			target = fmt.Sprintf("%s %q %s", a.Scheme, a.Topic, cmp.Or(a.Options.Get("partition"), "0"))
+		}
+	}
+	return fmt.Sprintf("%s json=%t", target, f.JSON), nil
 }
 
 func (f *writeFn) ProcessElement(v beam.T) error {
@@ -102,6 +126,8 @@ func (f *writeFn) Teardown() error {
 	return f.out.close()
 }
 
+const writeBufferBytes = 64 << 10
+
 type fileWriter struct {
 	file   *os.File
 	buffer *bufio.Writer
@@ -114,7 +140,7 @@ func createFile(path string) (_ lineWriter, err error) {
 			return nil, err
 		}
 	}
-	return fileWriter{file, bufio.NewWriterSize(file, 64<<10)}, nil
+	return fileWriter{file, bufio.NewWriterSize(file, writeBufferBytes)}, nil
 }
 
 func (w fileWriter) write(line []byte) error {

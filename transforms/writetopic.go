@@ -8,6 +8,8 @@ import (
 	"github.com/tiebeam/tiebeam/internal/broker"
 )
 
+const messagesAtOnce = 1000
+
 // topicWriter sends a message for each line.
 type topicWriter struct {
 	ctx     context.Context
@@ -29,8 +31,7 @@ func createTopic(ctx context.Context, url string) (lineWriter, error) {
 }
 
 func (w *topicWriter) write(line []byte) error {
-	const batch = 1000
-	if w.pending = append(w.pending, bytes.Clone(line[:len(line)-1])); len(w.pending) < batch {
+	if w.pending = append(w.pending, bytes.Clone(line[:len(line)-1])); len(w.pending) < messagesAtOnce {
 		return nil
 	}
 	return w.flush()

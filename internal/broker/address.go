@@ -22,6 +22,7 @@ type Address struct {
 	Driver
 	// Name is the URL without credentials and options. Only this may be shown.
 	Name           string
+	Scheme         string // that of the driver
 	Servers        []string
 	Topic          string
 	User, Password string
@@ -101,6 +102,7 @@ func (a *Address) parse(location string, use Use) (err error) {
 	if secure {
 		protocol = "mqtt"
 	}
+	a.Scheme = protocol
 	var known bool
 	if a.Driver, known = drivers[protocol]; !known {
 		return fmt.Errorf("no connector for %s:// is linked in; there are [%s]", protocol, strings.Join(slices.Sorted(maps.Keys(drivers)), " "))

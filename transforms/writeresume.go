@@ -1,0 +1,57 @@
+package transforms
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/tiebeam/tiebeam/internal/broker"
+	"github.com/tiebeam/tiebeam/internal/native"
+)
+
+// savedSink is what a checkpoint has of a sink, as JSON. Fields may be added; any
+// other change needs a new version.
+type savedSink struct {
+	Version int `json:"version"`
+	// One of these is set.
+	File   *filePosition   `json:"file,omitempty"`
+	Stream *streamPosition `json:"stream,omitempty"`
+}
+
+const savedSinkVersion = 1
+
+func (s savedSink) keep(kept native.Kept) (_ native.Kept, err error) {
+	s.Version = savedSinkVersion
+	kept.State, err = json.Marshal(s)
+	return kept, err
+}
+
+// restore returns the position that pick finds in a state, or the start if there is no state.
+func restore[P any](state []byte, pick func(savedSink) *P) (start P, err error) {
+	if state == nil {
+		return start, nil
+	}
+	var saved savedSink
+	switch err := json.Unmarshal(state, &saved); {
+	case saved.Version > savedSinkVersion:
+		return start, fmt.Errorf("its checkpoint has format version %d, and this Tiebeam reads up to %d; upgrade Tiebeam", saved.Version, savedSinkVersion)
+	case err != nil || saved.Version < 1:
+		return start, errors.New("its checkpoint is not that of a sink")
+	case pick(saved) == nil:
+		return start, errors.New("the job has so far written to another kind of output; give the same as before")
+	}
+	return *pick(saved), nil
+}
+
+// resumeSink opens the sink of a job that takes checkpoints, and sets r.Save.
+func resumeSink(ctx context.Context, path string, r *native.Recovery) (out lineWriter, err error) {
+	if broker.IsURL(path) || path == "-" {
+		return resumeStream(ctx, path, r)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return resumeStream(ctx, path, r)
+	}
+	return resumeFile(ctx, path, r)
+}

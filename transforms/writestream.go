@@ -1,0 +1,85 @@
+package transforms
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tiebeam/tiebeam/internal/broker"
+	"github.com/tiebeam/tiebeam/internal/journal"
+	"github.com/tiebeam/tiebeam/internal/native"
+)
+
+type streamPosition struct {
+	Lines uint64 `json:"lines"`
+	// Sent is ahead of Lines while a job repeats what it did before a crash.
+	Sent uint64 `json:"sent"`
+}
+
+// notedStream is an output that cannot be read back. It notes each flush in the
+// log, so a crash of the process repeats at most one.
+type notedStream struct {
+	lineWriter
+	streamPosition
+	recovery  *native.Recovery
+	unflushed int // bytes
+}
+
+func resumeStream(ctx context.Context, path string, r *native.Recovery) (_ lineWriter, err error) {
+	s := &notedStream{recovery: r}
+	if s.streamPosition, err = restore(r.Saved, func(s savedSink) *streamPosition { return s.Stream }); err != nil {
+		return nil, fmt.Errorf("%s: %w", broker.Name(path), err)
+	}
+	if s.lineWriter, err = createSink(ctx, path); err != nil {
+		return nil, err
+	}
+	s.Sent, r.Save = max(s.Sent, notedProgress(r)), s.save
+	return s, nil
+}
+
+// notedProgress returns how many lines earlier processes are known to have sent.
+func notedProgress(r *native.Recovery) uint64 {
+	if !r.Resumed || r.Log.Mode() == journal.Replaying { // a recording's notes are another job's
+		return 0
+	}
+	return r.Log.Noted(r.Step)
+}
+
+func (s *notedStream) write(line []byte) error {
+	if s.Lines < s.Sent {
+		s.Lines++
+		return nil
+	}
+	// Left to itself, the writer would flush without a note, and in the middle of a line.
+	if s.unflushed+len(line) > writeBufferBytes || s.Lines-s.Sent >= messagesAtOnce {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	s.Lines, s.unflushed = s.Lines+1, s.unflushed+len(line)
+	return s.lineWriter.write(line)
+}
+
+func (s *notedStream) flush() error {
+	if s.Lines <= s.Sent {
+		return nil
+	}
+	if err := s.lineWriter.flush(); err != nil {
+		return err
+	}
+	s.Sent, s.unflushed = s.Lines, 0
+	return s.recovery.Log.Note(s.recovery.Step, s.Sent)
+}
+
+func (s *notedStream) save(bool) (native.Kept, error) {
+	if err := s.flush(); err != nil {
+		return native.Kept{}, err
+	}
+	return savedSink{Stream: &s.streamPosition}.keep(native.Kept{})
+}
+
+func (s *notedStream) close() error {
+	if _, local := s.lineWriter.(fileWriter); local {
+		_ = s.flush() // closing writes what a failed job has left, which then needs its note
+	}
+	return s.lineWriter.close()
+}
