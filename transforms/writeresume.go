@@ -18,13 +18,18 @@ type savedSink struct {
 	// One of these is set.
 	File   *filePosition   `json:"file,omitempty"`
 	Stream *streamPosition `json:"stream,omitempty"`
+	Topic  *topicPosition  `json:"topic,omitempty"`
 }
 
 const savedSinkVersion = 1
 
-func (s savedSink) keep(kept native.Kept) (_ native.Kept, err error) {
+func (s savedSink) encode() ([]byte, error) {
 	s.Version = savedSinkVersion
-	kept.State, err = json.Marshal(s)
+	return json.Marshal(s)
+}
+
+func (s savedSink) keep(kept native.Kept) (_ native.Kept, err error) {
+	kept.State, err = s.encode()
 	return kept, err
 }
 
@@ -46,11 +51,11 @@ func restore[P any](state []byte, pick func(savedSink) *P) (start P, err error) 
 }
 
 // resumeSink opens the sink of a job that takes checkpoints, and sets r.Save.
-func resumeSink(ctx context.Context, path string, r *native.Recovery) (out lineWriter, err error) {
-	if broker.IsURL(path) || path == "-" {
-		return resumeStream(ctx, path, r)
+func resumeSink(ctx context.Context, path string, r *native.Recovery) (lineWriter, error) {
+	if broker.IsURL(path) {
+		return resumeTopic(ctx, path, r)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
 		return resumeStream(ctx, path, r)
 	}
 	return resumeFile(ctx, path, r)

@@ -27,7 +27,7 @@ const scheme = "nats"
 func init() {
 	broker.Register(scheme, broker.Driver{
 		Port: "4222", ReadOptions: []string{"from", "until", "idle", "creds"}, WriteOptions: []string{"creds"},
-		Open: open, Create: create,
+		Open: open, Create: create, Continue: openLedger, Join: join,
 	})
 }
 

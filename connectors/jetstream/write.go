@@ -21,22 +21,35 @@ type writer struct {
 	stored      int
 }
 
+func newWriter(c *connection, subject string) *writer {
+	return &writer{connection: c, subject: subject, id: rand.Text() + "-"}
+}
+
 func create(ctx context.Context, a *broker.Address) (broker.Sink, error) {
-	if strings.ContainsAny(a.Topic, ",*>") {
-		return broker.Sink{}, errors.New("an output takes one subject, without wildcards")
-	}
-	c, err := connect(ctx, a)
+	c, _, err := connectToWrite(ctx, a)
 	if err != nil {
 		return broker.Sink{}, err
 	}
+	return broker.Sink{Send: newWriter(c, a.Topic).send, Close: c.Conn().Close}, nil
+}
+
+// connectToWrite also returns the settings of the stream that holds the subject.
+func connectToWrite(ctx context.Context, a *broker.Address) (_ *connection, config jetstream.StreamConfig, err error) {
+	if strings.ContainsAny(a.Topic, ",*>") {
+		return nil, config, errors.New("an output takes one subject, without wildcards")
+	}
+	c, err := connect(ctx, a)
+	if err != nil {
+		return nil, config, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
 	defer cancel()
-	if _, err := c.streamOf(ctx, a.Topic); err != nil {
+	stream, err := c.streamOf(ctx, a.Topic)
+	if err != nil {
 		c.Conn().Close()
-		return broker.Sink{}, err
+		return nil, config, err
 	}
-	w := &writer{connection: c, subject: a.Topic, id: rand.Text() + "-"}
-	return broker.Sink{Send: w.send, Close: c.Conn().Close}, nil
+	return c, stream.CachedInfo().Config, nil
 }
 
 func (w *writer) send(ctx context.Context, messages [][]byte) error {
@@ -68,14 +81,8 @@ func (w *writer) try(ctx context.Context, messages [][]byte) (stored int, err er
 		acks = append(acks, ack)
 	}
 	for i, ack := range acks {
-		select {
-		case <-ack.Ok():
-		case err := <-ack.Err():
+		if _, err := w.await(ctx, ack); err != nil {
 			return i, err
-		case <-w.alive.Done():
-			return i, w.alive.Err()
-		case <-ctx.Done():
-			return i, ctx.Err()
 		}
 	}
 	return len(acks), err

@@ -31,7 +31,7 @@ const scheme = "kafka"
 func init() {
 	broker.Register(scheme, broker.Driver{
 		Port: "9092", ReadOptions: []string{"from", "until", "idle", "sasl"}, WriteOptions: []string{"partition", "sasl"},
-		Open: open, Create: create,
+		Open: open, Create: create, Continue: openLedger, Join: join,
 	})
 }
 

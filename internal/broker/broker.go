@@ -26,8 +26,9 @@ type Driver struct {
 
 	Open   func(ctx context.Context, a *Address) (Source, error)
 	Create func(ctx context.Context, a *Address) (Sink, error)
-	// Join is nil if the broker keeps no log.
-	Join func(ctx context.Context, a *Address) (Board, error)
+	// Continue and Join are nil if the broker keeps no log.
+	Continue func(ctx context.Context, a *Address, series Series) (Ledger, error)
+	Join     func(ctx context.Context, a *Address) (Board, error)
 }
 
 var drivers = map[string]Driver{}
