@@ -49,6 +49,7 @@ func Open(dir string) (*Reader, error) {
 	}
 	if last, err := openSegment(segmentPath(dir, numbers[len(numbers)-1])); err == nil {
 		r.Labels = last.header.GetLabels()
+		delete(r.Labels, jobLabel)
 		last.close()
 	}
 	return r, nil

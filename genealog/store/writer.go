@@ -13,12 +13,10 @@ package store
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -57,6 +55,7 @@ const (
 type Writer struct {
 	config Config
 	lock   *flock.Flock
+	job    *jobTally // nil unless the job takes checkpoints
 
 	mu      sync.Mutex
 	sealed  []sealed
@@ -67,44 +66,12 @@ type Writer struct {
 	empty   bool
 	results int64
 	index   index // its Last is the open segment
+	sealErr error
 }
 
 type sealed struct {
 	number, size int64
 	written      time.Time
-}
-
-// NewWriter opens a store for one run. A store takes one writer at a time.
-func NewWriter(config Config) (*Writer, error) {
-	w, err := open(config)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.startSegment(); err != nil {
-		return nil, w.describe(errors.Join(err, w.lock.Close()))
-	}
-	return w, nil
-}
-
-// Check reports whether a writer could open the store now. It adds nothing to it.
-func Check(config Config) error {
-	w, err := open(config)
-	if err != nil {
-		return err
-	}
-	return w.Close()
-}
-
-func open(config Config) (*Writer, error) {
-	if config.Dir == "" || config.MaxBytes < 0 || config.MaxAge < 0 {
-		return nil, errors.New("a provenance store needs a directory, and limits that are not negative")
-	}
-	config.MaxBytes = cmp.Or(config.MaxBytes, DefaultMaxBytes)
-	w := &Writer{config: config, lock: flock.New(filepath.Join(config.Dir, "lock"))}
-	if err := w.takeOver(); err != nil {
-		return nil, w.describe(errors.Join(err, w.lock.Close()))
-	}
-	return w, nil
 }
 
 func (w *Writer) describe(err error) error {
@@ -114,55 +81,14 @@ func (w *Writer) describe(err error) error {
 	return fmt.Errorf("provenance store %s: %w", w.config.Dir, err)
 }
 
-// takeOver locks the store, and finds out where earlier runs have left off.
-func (w *Writer) takeOver() error {
-	if err := os.MkdirAll(w.config.Dir, 0o777); err != nil {
-		return err
-	}
-	if locked, err := w.lock.TryLock(); !locked {
-		return cmp.Or(err, errors.New("another job is writing it"))
-	}
-	numbers, err := segmentsIn(w.config.Dir)
-	if err != nil {
-		return err
-	}
-	// Damage is for a reader to report. It must not keep a job from starting.
-	if w.index, err = readIndex(w.config.Dir); errors.Is(err, wirepb.ErrNewer) {
-		return err
-	}
-	var newest int64
-	for _, newest = range numbers {
-		info, err := os.Stat(segmentPath(w.config.Dir, newest))
-		if err != nil {
-			return err
-		}
-		w.sealed = append(w.sealed, sealed{newest, info.Size(), info.ModTime()})
-	}
-	last, err := openSegment(segmentPath(w.config.Dir, newest))
-	if errors.Is(err, wirepb.ErrNewer) {
-		return err
-	} else if err == nil {
-		defer last.close()
-		w.results = last.header.GetResultsBefore()
-		for _, err = last.next(); err == nil; _, err = last.next() {
-			w.results++
-		}
-	}
-	w.index.Last, w.results = max(newest, w.index.Last), max(w.results, w.index.Results)
-	if w.index.First == 0 {
-		w.index.First = append(numbers, w.index.Last+1)[0]
-	}
-	return nil
-}
-
 func (w *Writer) startSegment() error {
-	header, err := proto.MarshalOptions{Deterministic: true}.Marshal(&wirepb.Segment{Version: wirepb.Version, ResultsBefore: w.results, Labels: w.config.Labels})
+	header, err := proto.MarshalOptions{Deterministic: true}.Marshal(&wirepb.Segment{Version: wirepb.Version, ResultsBefore: w.results, Labels: w.job.label(w.config.Labels)})
 	if err != nil {
 		return err
 	}
 	w.index.Last++
 	start, path := appendFrame([]byte(magic), header), segmentPath(w.config.Dir, w.index.Last)
-	if err = writeWhole(path, start); err != nil {
+	if err = w.job.settle(w.config.Dir, writeWhole(path, start)); err != nil {
 		return err
 	}
 	w.index.Results = w.results
@@ -179,7 +105,15 @@ func (w *Writer) startSegment() error {
 func (w *Writer) seal() error {
 	file := w.file
 	w.file, w.sealed = nil, append(w.sealed, sealed{w.index.Last, w.size, time.Now()})
-	return errors.Join(w.buffer.Flush(), file.Sync(), file.Close())
+	w.sealErr = errors.Join(w.buffer.Flush(), file.Sync(), file.Close())
+	return w.sealErr
+}
+
+func (w *Writer) roll() error {
+	if err := w.seal(); err != nil {
+		return err
+	}
+	return w.startSegment()
 }
 
 // Add stores e. Readers see it after the next Flush at the latest.
@@ -191,25 +125,23 @@ func (w *Writer) Add(e genealog.Explanation) error {
 	if err == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		err = w.add(appendFrame(nil, payload))
+		err = w.add(e.Output, appendFrame(nil, payload))
 	}
 	return w.describe(err)
 }
 
-func (w *Writer) add(frame []byte) error {
+func (w *Writer) add(output string, frame []byte) error {
 	if w.file == nil {
 		return os.ErrClosed
 	}
 	full := w.size+int64(len(frame)) > min(w.config.MaxBytes/segmentsPerLimit, maxSegmentBytes)
 	if !w.empty && (full || w.config.MaxAge > 0 && time.Since(w.opened) > w.config.MaxAge/segmentsPerLimit) {
-		if err := w.seal(); err != nil {
-			return err
-		}
-		if err := w.startSegment(); err != nil {
+		if err := w.roll(); err != nil {
 			return err
 		}
 	}
 	w.size, w.empty, w.results = w.size+int64(len(frame)), false, w.results+1
+	w.job.count(output)
 	if err := w.prune(); err != nil {
 		return err
 	}
@@ -224,7 +156,7 @@ func (w *Writer) prune() error {
 	}
 	for len(w.sealed) > 0 && (total > w.config.MaxBytes || w.config.MaxAge > 0 && time.Since(w.sealed[0].written) > w.config.MaxAge) {
 		w.index.First = max(w.index.First, w.sealed[0].number+1)
-		if err := w.index.write(w.config.Dir); err != nil {
+		if err := w.job.settle(w.config.Dir, w.index.write(w.config.Dir)); err != nil {
 			return err
 		}
 		if err := os.Remove(segmentPath(w.config.Dir, w.sealed[0].number)); err != nil && !errors.Is(err, os.ErrNotExist) {
