@@ -120,6 +120,7 @@ func TestBrokers(t *testing.T) {
 		s := suite{startNATS(t), command}
 		s.testAll(t, jetstream.Read[smartgrid.Reading, smartgrid.Format], jetstream.Write)
 		s.testLog(t)
+		t.Run("kinds of stream", s.testKindsOfStream)
 		_, complaints, _ := s.tiebeam(t, "run", "blackout", "-i", s.url("*.0"))
 		if !strings.Contains(complaints, "spread over the streams") {
 			t.Error("a subject of several streams gave:", complaints)
@@ -133,6 +134,8 @@ func TestBrokers(t *testing.T) {
 		s := suite{startKafka(t), command}
 		s.testAll(t, kafka.Read[smartgrid.Reading, smartgrid.Format], kafka.Write)
 		s.testLog(t)
+		t.Run("sequence numbers wrap around", s.testWrapAround)
+		t.Run("a batch shrinks to the topic's limit", s.testSmallBatches)
 		t.Run("aborted messages are left out", s.testTransactions)
 		t.Run("new partitions fail the job", s.testGrowth)
 	})
@@ -258,6 +261,8 @@ func (s suite) testSecurity(t *testing.T) {
 
 // testLog is for brokers that keep their messages.
 func (s suite) testLog(t *testing.T) {
+	t.Run("ledger", s.testLedger)
+	t.Run("board", s.testBoard)
 	t.Run("an idle partition does not hold up the others", func(t *testing.T) {
 		from, partitions := s.topic(t, "quiet", 2)
 		results, to := s.topic(t, "days", 1)

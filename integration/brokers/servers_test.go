@@ -43,6 +43,8 @@ type server struct {
 	stop  func()
 	// topic makes one, and returns the URL that reads it and those that write its partitions.
 	topic func(t *testing.T, name string, partitions int) (read string, write []string)
+	// expire removes all that a topic of one partition holds, as retention would.
+	expire func(t *testing.T, name string)
 }
 
 func newServer(t *testing.T, scheme string) *server {
@@ -155,7 +157,16 @@ func startNATS(t *testing.T) *server {
 		}
 		return s.url(strings.Join(subjects, ",")), write
 	}
+	s.expire = func(t *testing.T, name string) {
+		must(0, must(natsAdmin(t, s.open).Stream(t.Context(), name))(t).Purge(t.Context()))(t)
+	}
 	return s.run(t)
+}
+
+func natsAdmin(t *testing.T, address string) jetstream.JetStream {
+	conn := must(nats.Connect(address))(t)
+	t.Cleanup(conn.Close)
+	return must(jetstream.New(conn))(t)
 }
 
 func startMosquitto(t *testing.T, persistent bool) *server {
@@ -228,6 +239,12 @@ transaction.state.log.num.partitions=1
 			write = append(write, s.url(fmt.Sprint(name, "?partition=", i)))
 		}
 		return s.url(name), write
+	}
+	s.expire = func(t *testing.T, name string) {
+		admin := must(kadm.NewOptClient(kgo.SeedBrokers(s.open)))(t)
+		defer admin.Close()
+		ends := must(admin.ListEndOffsets(t.Context(), name))(t)
+		must(0, must(admin.DeleteRecords(t.Context(), ends.Offsets()))(t).Error())(t)
 	}
 	return s.run(t)
 }
