@@ -3,6 +3,7 @@ package determinism
 import (
 	"context"
 	"io"
+	"iter"
 	"math"
 	"sync/atomic"
 )
@@ -72,6 +73,19 @@ func (r *Reader[T]) Peek() (time int64, ready bool) {
 		return c.head().Time, true
 	}
 	return 0, false
+}
+
+// Unread yields what one writer has added and this reader has yet to take, without
+// taking it. The records must not be changed.
+func (r *Reader[T]) Unread(writer int) iter.Seq[*Record[T]] {
+	return func(yield func(*Record[T]) bool) {
+		c := &r.cursors[writer]
+		for at, segment, end := c.taken, c.segment, c.writer.published.Load(); at < end && yield(&segment.records[at%segmentLen]); {
+			if at++; at%segmentLen == 0 {
+				segment = segment.next.Load()
+			}
+		}
+	}
 }
 
 // find returns the cursor whose head is next, or else the writer that holds the

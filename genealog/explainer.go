@@ -3,6 +3,7 @@ package genealog
 import (
 	"cmp"
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -10,7 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/pack"
 )
+
+func init() { pack.Register(reflect.TypeFor[receivedSource]()) }
 
 const noTime = Time(mtime.MinTimestamp)
 
@@ -20,8 +24,9 @@ type Explainer struct {
 	Output string
 	// Limit is how many sources a result keeps. Zero means all.
 	Limit int
+	// Results counts those so far. It is part of their ids.
+	Results uint64
 
-	results   uint64
 	traverser meta.Traverser
 	json      jsonWriter
 }
@@ -30,8 +35,8 @@ type Explainer struct {
 func (x *Explainer) Explain(result any, t Time, cause *meta.Node) Explanation {
 	e := Explanation{Output: x.Output, Time: t, Result: x.json.of(result)}
 	x.traverse(&e, cause)
-	x.results++
-	e.ID = resultID(&e, x.results)
+	x.Results++
+	e.ID = resultID(&e, x.Results)
 	return e
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tiebeam/tiebeam/internal/colcheck"
 	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/internal/native"
+	"github.com/tiebeam/tiebeam/internal/pack"
 )
 
 func init() {
@@ -55,12 +56,23 @@ type observer struct {
 	explainer Explainer
 }
 
-func (o *observer) Setup(ctx context.Context) error {
+func (o *observer) Setup(ctx context.Context) (err error) {
 	if o.tracker = native.TrackerOf(ctx); o.tracker == nil {
 		return errors.New("this runner does not track provenance: use --runner=tiebeam, or genealog.Traced")
 	}
 	o.explainer = Explainer{Output: o.tracker.Step, Limit: o.tracker.Limit}
-	return nil
+	recovery := native.RecoveryOf(ctx)
+	if recovery == nil {
+		return nil
+	}
+	recovery.Save = func(bool) (native.Kept, error) {
+		state, err := pack.Marshal(o.explainer.Results)
+		return native.Kept{State: state}, err
+	}
+	if recovery.Saved != nil {
+		o.explainer.Results, err = pack.Unmarshal[uint64](recovery.Saved)
+	}
+	return err
 }
 
 func (o *observer) explain(t beam.EventTime, v any) Explanation {
@@ -76,7 +88,7 @@ func (f *unfoldFn) ProcessElement(t beam.EventTime, v beam.T, emit func(Explanat
 	if len(f.Only) > 0 {
 		bare := Explanation{Time: Time(t), Result: f.explainer.json.of(v)}
 		if !slices.ContainsFunc(f.Only, func(x Expectation) bool { return x.Matches(bare) }) {
-			f.explainer.results++
+			f.explainer.Results++
 			return
 		}
 	}

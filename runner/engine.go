@@ -33,7 +33,12 @@ func runEngine(ctx context.Context, j *job) error {
 			return err
 		}
 	}
+	return j.recovering(ctx, j.runTasks)
+}
+
+func (j *job) runTasks(ctx context.Context, recovery *recoverer) error {
 	shared := &operator.Job{Tally: j.tally, Drain: j.draining, Board: new(stall.Board), Lookouts: j.lookouts(), Overload: j.crew.overload}
+	shared.Recoveries = recovery.bySteps
 	if j.backlogLimit > 0 {
 		shared.Backlog = spill.NewBacklog(j.spillDir, j.backlogLimit)
 		defer shared.Backlog.Close()
@@ -58,7 +63,7 @@ func runEngine(ctx context.Context, j *job) error {
 	if j.stallAfter > 0 {
 		watcher.Go(func() { warnOfStalls(tasks, shared.Board, j.stallAfter) })
 	}
-	err := tasks.Wait()
+	err := recovery.settle(tasks.Wait())
 	watcher.Wait()
 	if teardownErr := shared.Teardown(); teardownErr != nil {
 		return errors.Join(err, teardownErr)

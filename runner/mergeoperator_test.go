@@ -112,3 +112,5 @@ func (m *mergeQueue) ReadEpoch(epoch int64, consume engine.Consume) (int64, bool
 	}
 	return 0, false
 }
+
+func (m *mergeQueue) Lanes() []*engine.Lane { return m.inlet.Lanes() }

@@ -41,6 +41,7 @@ type settings struct {
 	stallAfter  time.Duration
 	drain       <-chan struct{}
 	provenance  provenanceSettings
+	recovery    recoverySettings
 }
 
 // Workers sets how many tasks run at once (--tiebeam_workers). Zero, the
@@ -130,6 +131,7 @@ func resolve(options []Option) (settings, error) {
 
 		workers: *workersFlag, policy: policy, shedding: sheddingSettings{*sheddingFlag, *sheddingLogFlag, *sheddingReplayFlag},
 		spillDir: *spillDirFlag, strict: *strictFlag || beamFlag("beam_strict") == "true", stallAfter: *stallAfterFlag,
+		recovery: recoveryFromFlags(),
 	}
 	if s.memoryLimit, err = bytesize.OfFlag("tiebeam_memory_limit", *memoryLimitFlag); err != nil {
 		return settings{}, err
@@ -145,6 +147,9 @@ func resolve(options []Option) (settings, error) {
 	}
 	for _, option := range options {
 		option(&s)
+	}
+	if s.recovery.replay != "" && s.shedding.replay == "" {
+		s.shedding.on = false // the recording has the decisions
 	}
 	if runtimeLimit := debug.SetMemoryLimit(-1); s.memoryLimit == 0 && runtimeLimit != math.MaxInt64 {
 		s.memoryLimit = runtimeLimit
@@ -162,7 +167,7 @@ func beamFlag(name string) string {
 }
 
 func (s settings) validate() error {
-	errs := []error{s.mistake, s.provenance.validate(), s.shedding.validate(), s.demand.validate()}
+	errs := []error{s.mistake, s.provenance.validate(), s.shedding.validate(), s.demand.validate(), s.validateRecovery()}
 	positive := func(name string, n int) {
 		if n < 1 {
 			errs = append(errs, fmt.Errorf("%s must be at least 1, not %d", name, n))

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -14,8 +13,6 @@ import (
 	"github.com/tiebeam/tiebeam/genealog/meta"
 	"github.com/tiebeam/tiebeam/genealog/store"
 	"github.com/tiebeam/tiebeam/internal/bytesize"
-	"github.com/tiebeam/tiebeam/internal/native"
-	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/operator"
 	"github.com/tiebeam/tiebeam/runner/internal/whynot"
@@ -85,48 +82,4 @@ func (j *job) lookouts() map[*model.Step][]*whynot.Lookout {
 		maps.Copy(all, whynot.Lookouts(pipeline, operator.WindowFn))
 	}
 	return all
-}
-
-// runStoring is runEngine with the provenance store, if there is one.
-func runStoring(ctx context.Context, j *job) error {
-	if j.provenance.store.Dir == "" {
-		return runEngine(ctx, j)
-	}
-	writer, err := store.NewWriter(j.provenance.store)
-	if err != nil {
-		return err
-	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	for i, pipeline := range j.pipelines {
-		for _, c := range pipeline.Results() {
-			j.pipelines[i] = j.pipelines[i].Tap(c, &storeProbe{writer: writer, fail: fail})
-		}
-	}
-	err = runEngine(ctx, j)
-	return cmp.Or(err, writer.Close())
-}
-
-// storeProbe stores the elements of one collection.
-type storeProbe struct {
-	writer    *store.Writer
-	fail      context.CancelCauseFunc
-	cause     *meta.Meta
-	explainer genealog.Explainer
-}
-
-func (p *storeProbe) Track(t *native.Tracker) {
-	p.cause, p.explainer = t.Cause, genealog.Explainer{Output: t.Step, Limit: t.Limit}
-}
-
-func (p *storeProbe) Process(e *element.Element) {
-	p.check(p.writer.Add(p.explainer.Explain(operator.Shown(e), genealog.Time(e.Time), p.cause.Node())))
-}
-
-func (p *storeProbe) EndEpoch(int64) { p.check(p.writer.Flush()) }
-
-func (p *storeProbe) check(err error) {
-	if err != nil {
-		p.fail(err)
-	}
 }

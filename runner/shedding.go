@@ -112,10 +112,10 @@ func (j *job) replayShedding(ctx context.Context, steps []*model.Step, names []s
 }
 
 func (j *job) reportShedding(ctx context.Context, step *model.Step) {
-	totals, counting := step.Gate.Totals, j.tally.Context(ctx, step.Name)
-	tally.Offered.Inc(counting, totals.Offered)
-	tally.Processed.Inc(counting, totals.Offered-totals.Shed)
-	tally.Shed.Inc(counting, totals.Shed)
+	totals := step.Gate.Totals
+	if !step.Gate.Reported {
+		tally.CountShedding(j.tally.Context(ctx, step.Name), totals.Offered, totals.Shed)
+	}
 	if totals.Shed > 0 {
 		log.Warnf(ctx, "tiebeam: %s: %d offered = %d processed + %d shed", step.Name, totals.Offered, totals.Offered-totals.Shed, totals.Shed)
 	}

@@ -55,7 +55,7 @@ func (s schedule) options() []Option {
 		Workers(s.workers), Parallelism(s.parallelism), BatchSize(s.batch), QueueSize(s.queue), Fusion(s.fusion),
 		Policy(random),
 		func(s *settings) {
-			s.pool, s.demand = nil, demand{}
+			s.pool, s.demand, s.recovery = nil, demand{}, recoverySettings{replay: s.recovery.replay}
 			s.shedding.on, s.shedding.log = s.shedding.replay != "", ""
 		},
 	}

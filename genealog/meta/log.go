@@ -34,6 +34,9 @@ type Chain struct {
 	weight       int64 // of the others
 }
 
+// ChainOf returns the chain whose inputs so far are those of n.
+func ChainOf(n *Node) Chain { return Chain{settled: n} }
+
 // Add appends input to c. The log keeps a [Firing] alive if input is a view of one.
 func (l *Log) Add(c *Chain, input *Meta) {
 	at := uint32(l.length) % pageSize
@@ -62,12 +65,13 @@ func (l *Log) AddNumbered(c *Chain, number uint64, input *Meta) {
 // Bound applies the limit of s after an addition to c, one of all the log's chains.
 func (l *Log) Bound(s *Step, c *Chain, all []Chain) {
 	if c.weight > int64(s.limit) && s.limit > 0 || l.length == math.MaxInt32 {
-		l.settle(s, c, all)
+		l.Settle(s, c, all)
 	}
 }
 
-// settle moves c out of the log, and starts a new log if that is worth a visit to every key.
-func (l *Log) settle(s *Step, c *Chain, all []Chain) {
+// Settle is [Log.Node] that also lets go of the entries, and starts a new log if that
+// is worth a visit to every key.
+func (l *Log) Settle(s *Step, c *Chain, all []Chain) *Node {
 	gone := *c
 	l.Node(s, c)
 	for l.emptied += gone.length; gone.length > 0; gone.length-- {
@@ -80,6 +84,7 @@ func (l *Log) settle(s *Step, c *Chain, all []Chain) {
 		}
 		*l = Log{}
 	}
+	return c.settled
 }
 
 // Node returns c as nodes, which hold no other key's records.

@@ -62,6 +62,20 @@ type Node struct {
 	// event time and key.
 	Time  int64
 	Value any
+
+	// Serial is for whoever saves graphs, to know a node that it has saved before. It is
+	// the one field that may change, and takes room that the allocator would waste.
+	Serial uint64
+}
+
+// Estimates returns the fields that are not exported, for [Node.SetEstimates].
+func (n *Node) Estimates() uint64 {
+	return uint64(n.patience)<<48 | uint64(n.depth)<<32 | uint64(n.weight)
+}
+
+// SetEstimates completes a node that is being restored.
+func (n *Node) SetEstimates(estimates uint64) {
+	n.patience, n.depth, n.weight = uint8(estimates>>48), uint16(estimates>>32), uint32(estimates)
 }
 
 // Label names where a node comes from: an [Origin] or a [Step].

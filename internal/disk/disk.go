@@ -120,3 +120,12 @@ func (system) Lock(path string) (io.Closer, error) {
 	}
 	return lock, err
 }
+
+// SegmentBytes returns the size at which a log on the file system of ctx starts a new
+// file, or 0 for the usual. A simulation wants it small.
+func SegmentBytes(ctx context.Context) int64 {
+	if fs, ok := Of(ctx).(interface{ SegmentBytes() int64 }); ok {
+		return fs.SegmentBytes()
+	}
+	return 0
+}

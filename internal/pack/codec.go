@@ -149,7 +149,9 @@ func (c *codec) fields(begun map[reflect.Type]*codec) {
 		}
 	}
 	if isTime(c.t) {
-		c.instant()
+		c.unlessPinned(putTime, getTime)
+	} else if HasOwnCoder(c.t) {
+		c.unlessPinned(c.putCoded, c.getCoded)
 	}
 }
 

@@ -10,26 +10,16 @@ import (
 // isTime includes the types that are defined as a time.Time.
 func isTime(t reflect.Type) bool { return t.ConvertibleTo(reflect.TypeFor[time.Time]()) }
 
-// instant leaves out a time's monotonic reading, which means nothing to another process.
-func (c *codec) instant() {
-	putFields, getFields := c.put, c.get
-	c.put = func(e *Encoder, p unsafe.Pointer) {
-		if e.Pins != nil {
-			putFields(e, p)
-			return
-		}
-		t := *(*time.Time)(p)
-		e.Int(t.Unix())
-		e.Int(int64(t.Nanosecond()))
-		e.zone(t)
-	}
-	c.get = func(d *Decoder, p unsafe.Pointer) {
-		if d.Pins != nil {
-			getFields(d, p)
-		} else {
-			*(*time.Time)(p) = time.Unix(d.Int(), d.Int()).In(d.zone())
-		}
-	}
+// putTime leaves out the monotonic reading, which means nothing to another process.
+func putTime(e *Encoder, p unsafe.Pointer) {
+	t := *(*time.Time)(p)
+	e.Int(t.Unix())
+	e.Int(int64(t.Nanosecond()))
+	e.zone(t)
+}
+
+func getTime(d *Decoder, p unsafe.Pointer) {
+	*(*time.Time)(p) = time.Unix(d.Int(), d.Int()).In(d.zone())
 }
 
 const (

@@ -52,7 +52,7 @@ func Shape(t reflect.Type) uint64 {
 
 // walk visits t and its parts, but does not enter a type for the second time.
 func walk(t reflect.Type, path string, entered map[reflect.Type]bool, visit func(t reflect.Type, path string)) {
-	if visit(t, path); entered[t] || isMessage(t) || t == reflect.TypeFor[*time.Location]() || t.Kind() == reflect.Struct && isTime(t) {
+	if visit(t, path); entered[t] || isMessage(t) || t == reflect.TypeFor[*time.Location]() || t.Kind() == reflect.Struct && isTime(t) || HasOwnCoder(t) {
 		return
 	}
 	switch entered[t] = true; t.Kind() {

@@ -14,11 +14,12 @@
 package recoverypb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -193,6 +194,8 @@ type Step struct {
 	Settings uint64 `protobuf:"fixed64,4,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The provenance limit, or 0 if it is not traced.
 	Traced        int64 `protobuf:"varint,5,opt,name=traced,proto3" json:"traced,omitempty"`
+	Source        bool  `protobuf:"varint,6,opt,name=source,proto3" json:"source,omitempty"`
+	Sink          bool  `protobuf:"varint,7,opt,name=sink,proto3" json:"sink,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +263,20 @@ func (x *Step) GetTraced() int64 {
 		return x.Traced
 	}
 	return 0
+}
+
+func (x *Step) GetSource() bool {
+	if x != nil {
+		return x.Source
+	}
+	return false
+}
+
+func (x *Step) GetSink() bool {
+	if x != nil {
+		return x.Sink
+	}
+	return false
 }
 
 type Input struct {
@@ -792,13 +809,15 @@ const file_internal_recoverypb_recovery_proto_rawDesc = "" +
 	"\brecorded\x18\x05 \x01(\bR\brecorded\x12\x1e\n" +
 	"\n" +
 	"replicated\x18\x06 \x01(\bR\n" +
-	"replicated\"|\n" +
+	"replicated\"\xa8\x01\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06wiring\x18\x02 \x01(\x06R\x06wiring\x12\x14\n" +
 	"\x05types\x18\x03 \x01(\x06R\x05types\x12\x1a\n" +
 	"\bsettings\x18\x04 \x01(\x06R\bsettings\x12\x16\n" +
-	"\x06traced\x18\x05 \x01(\x03R\x06traced\"\x80\x01\n" +
+	"\x06traced\x18\x05 \x01(\x03R\x06traced\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\bR\x06source\x12\x12\n" +
+	"\x04sink\x18\a \x01(\bR\x04sink\"\x80\x01\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12%\n" +

@@ -1,10 +1,12 @@
 package randompipe
 
 import (
+	"fmt"
+
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/tiebeam/tiebeam/genealog"
-	"github.com/tiebeam/tiebeam/internal/testkit"
 )
 
 var provenanceOperations = []operation{
@@ -15,7 +17,12 @@ var provenanceOperations = []operation{
 }
 
 // explain unfolds a sample of a stream, since each element can have hundreds of sources.
-func explain(s beam.Scope, in *stream) *[]genealog.Explanation {
+func explain(s beam.Scope, in *stream) beam.PCollection {
 	sample := beam.ParDo(s, &keepFn{OneIn: uint64(1 + in.size/100)}, in.col)
-	return testkit.Gather[genealog.Explanation](s, genealog.Unfold(s, sample))
+	return genealog.Unfold(s, sample)
+}
+
+func digestExplanation(e genealog.Explanation) (string, error) {
+	encoded, err := e.MarshalBinary()
+	return fmt.Sprintf("%s %d sources, %d steps: %x", e.ID, len(e.Sources), len(e.Steps), xxhash.Sum64(encoded)), err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
 
 	"github.com/tiebeam/tiebeam/genealog"
+	"github.com/tiebeam/tiebeam/internal/testkit"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -24,6 +26,8 @@ type Pipeline struct {
 	Outputs []*bytes.Buffer
 	// Explanations holds those of each output, if the pipeline is [Explained].
 	Explanations []*[]genealog.Explanation
+	// Files holds the paths of both, if the pipeline is [Written].
+	Files []string
 	// Operations names what the pipeline is made of, in order.
 	Operations []string
 }
@@ -48,12 +52,15 @@ type builder struct {
 const maxSize = 1500
 
 // New returns the pipeline of a seed.
-func New(seed uint64) *Pipeline { return build(seed, false) }
+func New(seed uint64) *Pipeline { return build(seed, false, "") }
 
 // Explained returns a pipeline that needs provenance, and unfolds its outputs.
-func Explained(seed uint64) *Pipeline { return build(seed, true) }
+func Explained(seed uint64) *Pipeline { return build(seed, true, "") }
 
-func build(seed uint64, explained bool) *Pipeline {
+// Written returns one of those two, with files in dir as its sinks.
+func Written(seed uint64, explained bool, dir string) *Pipeline { return build(seed, explained, dir) }
+
+func build(seed uint64, explained bool, dir string) *Pipeline {
 	p := &Pipeline{Beam: beam.NewPipeline()}
 	b := &builder{Rand: rand.New(rand.NewPCG(seed, 1))}
 	wishes := rand.New(rand.NewPCG(seed, 4))
@@ -80,14 +87,24 @@ func build(seed uint64, explained bool) *Pipeline {
 		apply(choices)
 	}
 	for _, s := range b.streams {
-		if !s.consumed || b.IntN(4) == 0 {
-			p.Outputs = append(p.Outputs, record(p.Beam.Root(), s.col))
-			if explained {
-				p.Explanations = append(p.Explanations, explain(p.Beam.Root(), s))
+		switch root := p.Beam.Root(); {
+		case s.consumed && b.IntN(4) > 0:
+		case dir != "":
+			if transforms.WriteLines(root, p.newFile(dir), beam.ParDo(root, show, s.col)); explained {
+				transforms.WriteLines(root, p.newFile(dir), beam.ParDo(root, digestExplanation, explain(root, s)))
+			}
+		default:
+			if p.Outputs = append(p.Outputs, record(root, s.col)); explained {
+				p.Explanations = append(p.Explanations, testkit.Gather[genealog.Explanation](root, explain(root, s)))
 			}
 		}
 	}
 	return p
+}
+
+func (p *Pipeline) newFile(dir string) string {
+	p.Files = append(p.Files, filepath.Join(dir, fmt.Sprint("output-", len(p.Files))))
+	return p.Files[len(p.Files)-1]
 }
 
 // OperationNames lists all that a pipeline can be made of.
@@ -103,9 +120,13 @@ func OperationNames() (names []string) {
 func record(s beam.Scope, col beam.PCollection) *bytes.Buffer {
 	out := new(bytes.Buffer)
 	beam.ParDo0(s, func(pane beam.PaneInfo, w beam.Window, t beam.EventTime, it item) {
-		fmt.Fprintf(out, "%v %v %v %x %d %x %x\n", t, w, pane, it.ID, it.Key, math.Float64bits(it.Value), it.Tag)
+		fmt.Fprintln(out, show(pane, w, t, it))
 	}, col)
 	return out
+}
+
+func show(pane beam.PaneInfo, w beam.Window, t beam.EventTime, it item) string {
+	return fmt.Sprintf("%v %v %v %x %d %x %x", t, w, pane, it.ID, it.Key, math.Float64bits(it.Value), it.Tag)
 }
 
 // pick prefers recent streams, which makes long chains, but returns to any,

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
@@ -75,6 +76,9 @@ type Control struct {
 	EndsEpoch bool
 	Watermark int64 // if EndsEpoch
 
+	// Barrier marks a batch that is part of no epoch, and has nothing else.
+	Barrier bool
+
 	// Split is set at the end of an epoch on the lane from a source split.
 	Split *SplitEvent
 }
@@ -111,6 +115,21 @@ func (j *Job) NewBatch() *Batch {
 		return b
 	}
 	return &Batch{KeyEnds: []int{0}}
+}
+
+// TakeFirst moves the first n elements of a source's batch to a new one.
+func (j *Job) TakeFirst(b *Batch, n int) *Batch {
+	first := j.NewBatch()
+	first.Port, first.Origin, first.Arrival = b.Port, b.Origin, b.Arrival
+	first.Elements, b.Elements = shift(first.Elements, b.Elements, n)
+	first.Causes, b.Causes = shift(first.Causes, b.Causes, n)
+	first.Positions, b.Positions = shift(first.Positions, b.Positions, n)
+	return first
+}
+
+func shift[T any](to, from []T, n int) (_, _ []T) {
+	n = min(n, len(from))
+	return append(to, from[:n]...), slices.Delete(from, 0, n)
 }
 
 // Recycle takes back a batch that has been consumed.

@@ -12,6 +12,8 @@ type Inlet interface {
 	// ReadEpoch passes one epoch to consume and returns its watermark. It
 	// returns false if the producers ended before that epoch.
 	ReadEpoch(epoch int64, consume Consume) (watermark int64, ok bool)
+	// Lanes returns one for each producing task.
+	Lanes() []*Lane
 }
 
 // DealtInlet reads from producers that take whole epochs in turn, so order is
@@ -34,6 +36,9 @@ func (lanes DealtInlet) ReadEpoch(epoch int64, consume Consume) (int64, bool) {
 		}
 	}
 }
+
+// Lanes implements Inlet.
+func (lanes DealtInlet) Lanes() []*Lane { return lanes }
 
 // MergingInlet reads from the tasks of a keyed stage, which each hold part of
 // every epoch, and merges their lanes by mark.
@@ -95,6 +100,9 @@ func (in *MergingInlet) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 	}
 	return watermark, true
 }
+
+// Lanes implements Inlet.
+func (in *MergingInlet) Lanes() []*Lane { return in.lanes }
 
 // lowestFloor also returns the second lowest floor, up to which the first lane
 // can be read in one run. An element goes before an equal promise, because a

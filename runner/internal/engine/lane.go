@@ -20,6 +20,7 @@ type Lane struct {
 	producer, consumer *Task
 	capacity           int
 	edge               *scheduler.Edge[*Task] // nil for a mailbox
+	peeked             *Batch                 // the consumer has taken it, but Pop is still to return it
 
 	// Guarded by the pool's mutex.
 	queue    []*Batch
@@ -140,7 +141,10 @@ func (l *Lane) Empty() bool {
 // Pop returns the next batch, or nil once the producer has ended. The consumer
 // calls it.
 func (l *Lane) Pop() *Batch {
-	b, _ := l.pop(false)
+	b := l.peeked
+	if l.peeked = nil; b == nil {
+		b, _ = l.pop(false)
+	}
 	return b
 }
 
@@ -200,6 +204,7 @@ func (l *Lane) next() (b *Batch) {
 		t.pool.mu.Lock()
 		t.job.shareRoom()
 	}
+	t.intakes++
 	if t.Clock = max(t.Clock, b.Clock); l.edge != nil {
 		t.arrival, t.inHand = b.Arrival, receipt{l.edge, b.size(), b.Arrival}
 		t.record.SetHead(b.Arrival)

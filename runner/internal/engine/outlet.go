@@ -14,6 +14,12 @@ const Shards = 64
 // ShardOf returns the shard of an encoded key.
 func ShardOf(key []byte) int { return int(xxhash.Sum64(key) % Shards) }
 
+// ShardOfString is ShardOf for a string.
+func ShardOfString(key string) int { return int(xxhash.Sum64String(key) % Shards) }
+
+// OwnerOf returns which of so many tasks has a shard.
+func OwnerOf(shard, tasks int) int { return shard % tasks }
+
 // Marking says which marks an outlet puts on elements.
 type Marking uint8
 
@@ -59,7 +65,7 @@ func NewOutlet(t *Task, lanes []*Lane, route Route) *Outlet {
 		open: make([]*Batch, len(lanes)), promised: make([]Mark, len(lanes)),
 	}
 	for shard := range o.owners {
-		o.owners[shard] = shard % len(lanes)
+		o.owners[shard] = OwnerOf(shard, len(lanes))
 	}
 	t.outlets = append(t.outlets, o)
 	return o

@@ -23,7 +23,9 @@ func (t *Task) RunEpochs(inlets []Inlet, head Head, first, stride int64) {
 	}
 	watcher, _ := head.(InputWatcher)
 	for epoch := first; ; epoch += stride {
-		t.BeginEpoch(epoch)
+		if t.BeginEpoch(epoch); t.OnBarrier != nil {
+			t.passBarriers(inlets, epoch)
+		}
 		watermark := element.Done
 		for i, inlet := range inlets {
 			w, ok := inlet.ReadEpoch(epoch, consumers[i])

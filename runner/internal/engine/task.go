@@ -39,6 +39,8 @@ type Task struct {
 	// OnFailure, if set, takes the error of Fail instead of the job.
 	OnFailure func(error)
 
+	// OnBarrier is set if the job takes checkpoints.
+	OnBarrier func()
 	// Steps names what the task runs, for a report that it is stuck.
 	Steps string
 
@@ -49,6 +51,7 @@ type Task struct {
 	wake     chan struct{}
 	outlets  []*Outlet
 	exiting  atomic.Bool
+	intakes  uint64
 	arrival  time.Duration // of the batch in hand; 0 if the task acts on an interrupt
 
 	// Guarded by the pool's mutex.

@@ -16,11 +16,12 @@ import (
 // input's event time. A lane per input carries the watermarks, and keeps the
 // producers from running more than a few epochs ahead.
 type TimeMerge struct {
-	gate     *determinism.Gate[caused]
-	consumer *Task
-	lanes    []*Lane
-	released Batch
-	traced   bool
+	gate       *determinism.Gate[caused]
+	consumer   *Task
+	lanes      []*Lane
+	watermarks []int64
+	released   Batch
+	traced     bool
 }
 
 // caused is an element with its provenance.
@@ -36,7 +37,7 @@ func NewTimeMerge(producers []*Task, consumer *Task, traced bool) *TimeMerge {
 	if err != nil {
 		panic(err) // Beam builds no step without inputs
 	}
-	m := &TimeMerge{gate: gate, consumer: consumer, traced: traced}
+	m := &TimeMerge{gate: gate, consumer: consumer, traced: traced, watermarks: make([]int64, len(producers))}
 	for _, producer := range producers {
 		m.lanes = append(m.lanes, NewLane(producer, consumer))
 	}
@@ -47,12 +48,12 @@ func NewTimeMerge(producers []*Task, consumer *Task, traced bool) *TimeMerge {
 // watermark has passed by the end of the epoch, however far the writers are.
 func (m *TimeMerge) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 	watermark := element.Done
-	for _, lane := range m.lanes {
+	for i, lane := range m.lanes {
 		b := lane.Pop()
 		if b == nil {
 			return 0, false
 		}
-		watermark = min(watermark, b.Watermark)
+		watermark, m.watermarks[i] = min(watermark, b.Watermark), b.Watermark
 	}
 	reader, b := m.gate.Reader(0), &m.released
 	for more := true; more; {
@@ -74,6 +75,9 @@ func (m *TimeMerge) ReadEpoch(_ int64, consume Consume) (int64, bool) {
 	return watermark, true
 }
 
+// Lanes implements Inlet.
+func (m *TimeMerge) Lanes() []*Lane { return m.lanes }
+
 // SortRule orders the elements of one input that have equal times, and says
 // what becomes of late ones.
 type SortRule struct {
@@ -88,22 +92,23 @@ type SortRule struct {
 }
 
 // Input returns the receiver through which its producer feeds input i.
-func (m *TimeMerge) Input(i int, rule SortRule) element.Receiver {
-	s := &sorter{rule: rule, traced: m.traced, task: m.lanes[i].producer, writer: m.gate.Writer(i), lane: m.lanes[i], watermark: element.MinTime}
+func (m *TimeMerge) Input(i int, rule SortRule) *Sorter {
+	s := &Sorter{rule: rule, traced: m.traced, task: m.lanes[i].producer, writer: m.gate.Writer(i), lane: m.lanes[i], Watermark: element.MinTime}
 	s.pending.compare = s.compare
 	return s
 }
 
-// sorter holds an input's elements until its watermark passes them.
-type sorter struct {
-	rule      SortRule
-	traced    bool
-	task      *Task
-	writer    *determinism.Writer[caused]
-	lane      *Lane
-	watermark int64
-	arrivals  uint64
-	pending   sortedBuffer
+// Sorter holds an input's elements until its watermark passes them.
+type Sorter struct {
+	Watermark int64
+	Arrivals  uint64
+
+	rule    SortRule
+	traced  bool
+	task    *Task
+	writer  *determinism.Writer[caused]
+	lane    *Lane
+	pending sortedBuffer
 }
 
 type held struct {
@@ -112,7 +117,7 @@ type held struct {
 	encoded           []byte // computed at the first tie that needs it
 }
 
-func (s *sorter) compare(a, b *held) int {
+func (s *Sorter) compare(a, b *held) int {
 	if a.Time != b.Time {
 		return cmp.Compare(a.Time, b.Time)
 	}
@@ -122,20 +127,21 @@ func (s *sorter) compare(a, b *held) int {
 	return cmp.Or(bytes.Compare(s.encoding(a), s.encoding(b)), cmp.Compare(a.arrival, b.arrival))
 }
 
-func (s *sorter) encoding(h *held) []byte {
+func (s *Sorter) encoding(h *held) []byte {
 	if h.encoded == nil {
 		h.encoded = s.rule.Encode(make([]byte, 0, 32), &h.Element)
 	}
 	return h.encoded
 }
 
-func (s *sorter) Process(e *element.Element) {
-	if e.Time < s.watermark {
+// Process implements element.Receiver.
+func (s *Sorter) Process(e *element.Element) {
+	if e.Time < s.Watermark {
 		s.rule.Late(e)
 		return
 	}
-	s.arrivals++
-	h := s.pending.append(held{caused: caused{Element: *e}, arrival: s.arrivals})
+	s.Arrivals++
+	h := s.pending.append(held{caused: caused{Element: *e}, arrival: s.Arrivals})
 	if s.traced {
 		h.cause = s.task.Cause.Node()
 	}
@@ -148,18 +154,19 @@ func (s *sorter) Process(e *element.Element) {
 	s.pending.settle()
 }
 
-func (s *sorter) EndEpoch(watermark int64) {
-	s.watermark = max(s.watermark, watermark)
+// EndEpoch implements element.Receiver.
+func (s *Sorter) EndEpoch(watermark int64) {
+	s.Watermark = max(s.Watermark, watermark)
 	released := 0
-	s.pending.drain(s.watermark, func(h *held) {
+	s.pending.drain(s.Watermark, func(h *held) {
 		s.check(s.writer.TryAdd(h.Time, h.caused))
 		released++
 	})
-	s.check(s.writer.Advance(s.watermark))
-	s.lane.Push(&Batch{Control: Control{EndsEpoch: true, Watermark: s.watermark, Clock: s.task.Clock}, Arrival: s.task.arrival, apart: released})
+	s.check(s.writer.Advance(s.Watermark))
+	s.lane.Push(&Batch{Control: Control{EndsEpoch: true, Watermark: s.Watermark, Clock: s.task.Clock}, Arrival: s.task.arrival, apart: released})
 }
 
-func (s *sorter) check(err error) {
+func (s *Sorter) check(err error) {
 	if err != nil {
 		s.task.Fail(fmt.Errorf("internal error: timestamp merge: %w", err))
 	}

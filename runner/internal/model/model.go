@@ -4,8 +4,10 @@
 package model
 
 import (
+	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
@@ -106,6 +108,17 @@ func (c *Collection) Types() []reflect.Type {
 func (c *Collection) ValueType() reflect.Type {
 	types := c.Types()
 	return types[len(types)-1]
+}
+
+// ID names the step in checkpoints and logs. A step that the runner adds has the name of another.
+func (s *Step) ID() string {
+	switch s.Kind {
+	case SideInputs:
+		return s.Name + " (side inputs)"
+	case Probe:
+		return fmt.Sprintf("%s (output %d)", s.Name, slices.Index(s.Inputs[0].Producer.Outputs, s.Inputs[0]))
+	}
+	return s.Name
 }
 
 // Native reports whether the runner replaces the step's DoFn by a form of its own.

@@ -42,8 +42,8 @@ func (s *Step) Observes() bool {
 
 // Explainer is a probe that reads the provenance of its collection.
 type Explainer interface {
-	// Track comes before the first element.
-	Track(t *native.Tracker)
+	// Track comes before the first element. Recovery may be nil.
+	Track(t *native.Tracker, recovery *native.Recovery) error
 }
 
 // RefuseObservers returns an error for each step that needs provenance.
@@ -108,7 +108,7 @@ func (p Pipeline) readers() map[*Step]bool {
 		_, marks := step.Spec().(native.Mark)
 		isDoFn := step.Edge.DoFn != nil && step.Kind != SideInputs && !step.Native()
 		switch {
-		case step.within(tickerLabel) || slices.ContainsFunc(step.Outputs, namesFiles):
+		case step.Ticks() || slices.ContainsFunc(step.Outputs, namesFiles):
 			held = signals
 		case marks || step.Kind == TestStream:
 			readers[step], held = true, records
@@ -130,6 +130,9 @@ func (p Pipeline) readers() map[*Step]bool {
 }
 
 var tickerLabel = regexp.MustCompile(`^periodic\.Impulse$`)
+
+// Ticks reports whether the step is part of Beam's periodic.Impulse.
+func (s *Step) Ticks() bool { return s.within(tickerLabel) }
 
 // within reports whether any scope around the step has a label that matches.
 func (s *Step) within(label *regexp.Regexp) bool {

@@ -38,13 +38,21 @@ func (s *Site) aggregation(c *combiner, output element.Receiver) engine.Head {
 		f, c.overflow = c, g
 	}
 	if !input.FiresOnce() {
-		return s.newTriggered(input, input.Strategy(), f, account, output)
+		t := s.newTriggered(input, input.Strategy(), f, account, output)
+		if s.recovery.Saves() {
+			t.keepState("windows")
+		}
+		return t
 	}
-	return &aggregator{
+	a := &aggregator{
 		Site: s, folder: f, combiner: c, grouper: g, account: account, output: output,
 		windows: WindowFn(input), copyKey: clone.For(input.Types()[0]), watermark: element.MinTime,
 		slices: map[element.Span]*slice{}, due: pqueue.New((*slice).firesFirst, func(s *slice) *int { return &s.place }),
 	}
+	if s.recovery.Saves() {
+		a.keepState()
+	}
+	return a
 }
 
 var onTimePane = &element.Pane{Timing: byte(typex.PaneOnTime), IsFirst: true, IsLast: true}
@@ -72,6 +80,9 @@ type aggregator struct {
 
 	account          *spill.Account // nil without a memory limit
 	accumulatorBytes int64
+
+	saving        bool // the job takes checkpoints
+	savedArrivals uint64
 }
 
 // Consume implements engine.Head.
@@ -100,6 +111,9 @@ func (a *aggregator) Consume(input int, b *engine.Batch, from, to int) {
 			entry.value = a.combiner.add(entry.value, input, e)
 		} else {
 			entry.value = a.grouper.add(entry.value, input, e)
+		}
+		if a.saving {
+			t.touch(at)
 		}
 		if a.trace != nil {
 			a.trace.log(t, at, input, e, &b.Causes[i])

@@ -12,7 +12,11 @@ type assigner struct {
 
 // Assign returns the receiver of an Assign step.
 func (s *Site) Assign(onTime, late element.Receiver) element.Receiver {
-	return &assigner{Site: s, onTime: onTime, late: late, watermark: element.MinTime}
+	a := &assigner{Site: s, onTime: onTime, late: late, watermark: element.MinTime}
+	if s.recovery.Saves() {
+		keepGreatest(s, "watermark", &a.watermark)
+	}
+	return a
 }
 
 // Process judges e by the elements before it, so epoch borders do not matter.

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
@@ -37,11 +38,54 @@ func (s *strand) spill(w *spill.Writer, codec spill.Codec) error {
 
 // opener returns a way to read the strand, any number of times, in order of arrival.
 func (s strand) opener(codec spill.Codec, duplicate clone.Func) func() func() (any, bool) {
+	s.sortChunks()
+	return func() func() (any, bool) { return s.newReader(codec, duplicate).next }
+}
+
+func (s *strand) sortChunks() {
 	s.chunks = slices.SortedFunc(slices.Values(s.chunks), func(a, b chunk) int { return cmp.Compare(a.first, b.first) })
-	return func() func() (any, bool) {
-		r := &strandReader{rest: s, codec: codec, duplicate: duplicate}
-		r.open = pqueue.New(func(a, b *openChunk) bool { return a.arrival < b.arrival }, func(c *openChunk) *int { return &c.place })
-		return r.next
+}
+
+func (s strand) newReader(codec spill.Codec, duplicate clone.Func) *strandReader {
+	open := pqueue.New(func(a, b *openChunk) bool { return a.arrival < b.arrival }, func(c *openChunk) *int { return &c.place })
+	return &strandReader{rest: s, codec: codec, duplicate: duplicate, open: open}
+}
+
+// after yields the values that came after an arrival, with their numbers. Without numbers
+// it yields those that are not saved. If arrival is not 0, the strand must never have been joined.
+func (s strand) after(arrival uint64, codec spill.Codec) iter.Seq2[uint64, any] {
+	return func(yield func(uint64, any) bool) {
+		if len(s.chunks) > 0 {
+			s.yieldSpilled(arrival, codec, yield)
+			return
+		}
+		from := s.saved
+		if len(s.arrivals) > 0 {
+			if from = 0; arrival > 0 {
+				from, _ = slices.BinarySearch(s.arrivals, arrival+1)
+			}
+		}
+		for i := from; i < len(s.values); i++ {
+			var number uint64
+			if len(s.arrivals) > 0 {
+				number = s.arrivals[i]
+			}
+			if !yield(number, s.values[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (s strand) yieldSpilled(arrival uint64, codec spill.Codec, yield func(uint64, any) bool) {
+	s.sort()
+	s.sortChunks()
+	for arrival > 0 && len(s.chunks) > 1 && s.chunks[1].first <= arrival+1 {
+		s.chunks = s.chunks[1:]
+	}
+	r := s.newReader(codec, nil)
+	for v, ok := r.next(); ok && (r.arrival <= arrival || yield(r.arrival, v)); {
+		v, ok = r.next()
 	}
 }
 
@@ -52,6 +96,7 @@ type strandReader struct {
 	open      *pqueue.Queue[openChunk]
 	codec     spill.Codec
 	duplicate clone.Func
+	arrival   uint64 // of the last value
 }
 
 type openChunk struct {
@@ -68,13 +113,14 @@ func (r *strandReader) next() (v any, ok bool) {
 		r.open.Put(c)
 	}
 	if len(r.rest.values) > 0 && (c == nil || r.rest.arrivals[0] < c.arrival) {
-		v, r.rest.values, r.rest.arrivals = r.rest.values[0], r.rest.values[1:], r.rest.arrivals[1:]
+		v, r.arrival = r.rest.values[0], r.rest.arrivals[0]
+		r.rest.values, r.rest.arrivals = r.rest.values[1:], r.rest.arrivals[1:]
 		return r.duplicate.Of(v), true
 	}
 	if c == nil {
 		return nil, false
 	}
-	if v = c.Value(r.codec); c.More() {
+	if v, r.arrival = c.Value(r.codec), c.arrival; c.More() {
 		c.arrival = c.Number()
 		r.open.Put(c)
 	} else {

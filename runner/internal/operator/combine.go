@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph"
 
+	"github.com/tiebeam/tiebeam/internal/pack"
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
@@ -20,6 +21,7 @@ type combiner struct {
 
 	overflow        *grouper // set if the job has a memory limit
 	accumulator     reflect.Type
+	hasOwnCoder     bool
 	copyAccumulator clone.Func
 	convertInput    func(any) any
 	convertOutput   func(any) any
@@ -27,6 +29,7 @@ type combiner struct {
 
 // Combine returns the head for a Combine step.
 func (s *Site) Combine(output element.Receiver) engine.Head {
+	s.resume()
 	return s.aggregation(s.newCombiner(), output)
 }
 
@@ -40,7 +43,7 @@ func (s *Site) newCombiner() *combiner {
 		mergeFn: invoke.New(s.ctx, fn.MergeAccumulatorsFn()), extract: invoke.New(s.ctx, fn.ExtractOutputFn()),
 		accumulator: fn.MergeAccumulatorsFn().Ret[0].T,
 	}
-	c.copyAccumulator = clone.For(c.accumulator)
+	c.copyAccumulator, c.hasOwnCoder = clone.For(c.accumulator), pack.HasOwnCoder(c.accumulator)
 	inputType, outputType := c.accumulator, c.accumulator
 	if add := fn.AddInputFn(); add != nil {
 		inputType = add.Param[len(add.Param)-1].T
@@ -110,6 +113,17 @@ func (c *combiner) foldSpilled(values *bag, shared bool, out *element.Element) (
 		partial = c.fold(partial, &e)
 	}
 	return partial
+}
+
+// revive readies an accumulator from a checkpoint. One that has been through its own
+// coder may expect to be merged before it takes input, as those of package top do.
+func (c *combiner) revive(saved any) any {
+	if !c.hasOwnCoder || saved == nil || c.create == nil {
+		return saved
+	}
+	defer c.contain(nil)
+	c.check(c.create.Call(), nil)
+	return c.call2(c.mergeFn, saved, c.create.Results[0], nil)
 }
 
 func (c *combiner) merge(a, b any, e *element.Element) any {

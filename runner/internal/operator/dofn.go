@@ -89,6 +89,7 @@ func newDoFn(site *Site, receivers []element.Receiver) *doFn {
 		d.sides = append(d.sides, d.newSideArgument(i, signature.Param[slot].T))
 	}
 	d.bindInput(signature)
+	d.deferFinalizers()
 	d.setUp(d.fn.SetupFn(), d.fn.TeardownFn())
 	return d
 }
@@ -200,6 +201,9 @@ func (d *doFn) admit(e *element.Element) *element.Element {
 }
 
 func (d *doFn) ensureBundle() {
+	if d.publishes {
+		d.beforePublishing()
+	}
 	if !d.inBundle {
 		d.inBundle = true
 		d.callBundleMethod(d.startBundle)
@@ -281,6 +285,7 @@ func (d *doFn) invoke(e *element.Element) {
 
 // ParDo returns the receiver of a DoFn without state.
 func (s *Site) ParDo(outputs []element.Receiver) element.Receiver {
+	s.resume()
 	d := newDoFn(s, outputs)
 	if simple := asSimple(d); simple != nil {
 		return simple

@@ -33,10 +33,14 @@ type strand struct {
 	arrivals []uint64
 	bytes    int // of values, if the job has a memory limit
 	chunks   []chunk
+	saved    int // values that a checkpoint has, if they are not numbered
 }
 
 // Group returns the head for a Group step.
-func (s *Site) Group(output element.Receiver) engine.Head { return s.aggregation(nil, output) }
+func (s *Site) Group(output element.Receiver) engine.Head {
+	s.resume()
+	return s.aggregation(nil, output)
+}
 
 // newGrouper takes a nil account if the job has no memory limit.
 func (s *Site) newGrouper(account *spill.Account) *grouper {
@@ -48,6 +52,13 @@ func (s *Site) newGrouper(account *spill.Account) *grouper {
 		}
 	}
 	return g
+}
+
+func (g *grouper) codecOf(input int) (codec spill.Codec) {
+	if g.codecs != nil {
+		codec = g.codecs[input]
+	}
+	return codec
 }
 
 func (g *grouper) newBag() *bag {
@@ -127,7 +138,7 @@ func (g *grouper) join(input int, parts []part) (all strand) {
 		if g.merging && len(s.values) > len(all.values) {
 			all, s = s, all // a long session takes in many short ones
 		}
-		all = strand{append(all.values, s.values...), append(all.arrivals, s.arrivals...), all.bytes + s.bytes, append(all.chunks, s.chunks...)}
+		all = strand{append(all.values, s.values...), append(all.arrivals, s.arrivals...), all.bytes + s.bytes, append(all.chunks, s.chunks...), 0}
 	}
 	return all
 }

@@ -39,6 +39,8 @@ type Job struct {
 	Overload *shed.Controller
 	// Lookouts has the steps whose drops are wanted.
 	Lookouts map[*model.Step][]*whynot.Lookout
+	// Recoveries has every step of a job with a replay log.
+	Recoveries map[*model.Step]*Recovery
 
 	mu        sync.Mutex
 	teardowns []func() error
@@ -66,12 +68,29 @@ type Site struct {
 	Alarm *source.Alarm
 	Clock *source.Clock
 
+	// Owns is set if other tasks have some of the step's shards.
+	Owns func(shard int) bool
+
 	warned bool
+
+	recovery  *Recovery // nil without a replay log
+	publishes bool      // the step is a sink, and there is such a log
+	syncedAt  uint64
 }
 
 // NewSite places step in task.
 func (j *Job) NewSite(step *model.Step, task *engine.Task) *Site {
-	s, ctx := &Site{job: j, step: step, task: task}, j.Context
+	s := j.newSplitSite(step, task)
+	if s.recovery.Saves() {
+		state := s.recovery.stateOf(task)
+		state.stores = append(state.stores, metrics.GetStore(s.ctx))
+	}
+	return s
+}
+
+// newSplitSite is NewSite for code that runs ahead of the checkpoints.
+func (j *Job) newSplitSite(step *model.Step, task *engine.Task) *Site {
+	s, ctx := &Site{job: j, step: step, task: task, recovery: j.Recoveries[step]}, j.Context
 	if step.Trace != nil {
 		s.trace = &tracer{Tracker: step.NewTracker(&task.Cause), Trace: step.Trace, lookouts: j.Lookouts[step]}
 		ctx = native.WithTracker(ctx, &s.trace.Tracker)

@@ -19,15 +19,19 @@ func (r *reader) readRestriction(e *element.Element, restriction any) {
 	fn, signature := r.splittable, r.fn.ProcessElementFn()
 	trackerSlot, _ := signature.RTracker()
 	estimatorSlot, _ := signature.WatermarkEstimator()
-	estimatorState := r.once(fn.InitialWatermarkEstimatorStateFn(), e, append([]any{mtime.Time(e.Time), restriction}, r.mainInput(e)...)...)
-	for truncated := false; restriction != nil; {
-		tracker := r.once(fn.CreateTrackerFn(), e, restriction).(sdf.RTracker)
-		truncatable := !truncated && (fn.HasTruncateRestriction() || model.Endless(tracker))
-		if truncatable && r.job.Drain.Err() != nil {
-			truncated, restriction = true, r.once(fn.TruncateRestrictionFn(), e, append([]any{tracker}, r.mainInput(e)...)...)
+	call, resumed := r.resumedCall(r.feed)
+	if !resumed {
+		call = callState{restriction: restriction, estimator: r.once(fn.InitialWatermarkEstimatorStateFn(), e, append([]any{mtime.Time(e.Time), restriction}, r.mainInput(e)...)...)}
+	}
+	for call.restriction != nil {
+		r.marker.beginCall(&call)
+		tracker := r.once(fn.CreateTrackerFn(), e, call.restriction).(sdf.RTracker)
+		truncatable := !call.truncated && (fn.HasTruncateRestriction() || model.Endless(tracker))
+		if truncatable && r.feed.Drain().Err() != nil {
+			call.truncated, call.restriction = true, r.once(fn.TruncateRestrictionFn(), e, append([]any{tracker}, r.mainInput(e)...)...)
 			continue
 		}
-		estimator, _ := r.once(fn.CreateWatermarkEstimatorFn(), e, estimatorState).(sdf.WatermarkEstimator)
+		estimator, _ := r.once(fn.CreateWatermarkEstimatorFn(), e, call.estimator).(sdf.WatermarkEstimator)
 		r.observer, _ = estimator.(sdf.TimestampObservingEstimator)
 		r.process.set(trackerSlot, tracker)
 		r.process.set(estimatorSlot, estimator)
@@ -40,21 +44,29 @@ func (r *reader) readRestriction(e *element.Element, restriction any) {
 		if estimate != nil {
 			watermark = estimate()
 		}
-		estimatorState = r.once(fn.WatermarkEstimatorStateFn(), e, estimator)
+		call.estimator = r.once(fn.WatermarkEstimatorStateFn(), e, estimator)
 
 		continuation := r.continuation()
 		switch {
 		case cutOff != nil && tracker.IsDone():
-			restriction = cutOff
+			call.restriction = cutOff
 		case continuation == nil && !tracker.IsDone():
 			r.fail(errors.New("ProcessElement returned without claiming its whole restriction"), e)
 		case continuation == nil || !continuation.ShouldResume():
 			return
 		default:
-			if restriction = r.checkpoint(tracker, e); restriction != nil {
+			if call.restriction = r.checkpoint(tracker, e); call.restriction != nil {
+				r.markNextCall(&call)
 				r.feed.Pause(watermark, continuation.ResumeDelay())
 			}
 		}
+	}
+}
+
+func (r *reader) markNextCall(call *callState) {
+	if r.marker != nil {
+		r.marker.beginCall(call)
+		r.feed.MarkNextCut(r.marker.next(nil))
 	}
 }
 
@@ -84,7 +96,7 @@ func (r *reader) callUntilDrain(e *element.Element, tracker sdf.RTracker, trunca
 		return nil
 	}
 	s := &stopper{tracker: tracker}
-	defer context.AfterFunc(r.job.Drain, s.request)()
+	defer context.AfterFunc(r.feed.Drain(), s.request)()
 	r.stopper = s
 	r.bundle(e)
 	r.stopper = nil

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 
-	"github.com/tiebeam/tiebeam/genealog/meta"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/pqueue"
 	"github.com/tiebeam/tiebeam/runner/internal/spill"
@@ -20,19 +19,24 @@ const entryBytes = 280
 
 func (a *aggregator) addWithinBudget(s *slice, key []byte, input int, e *element.Element) {
 	if a.trace != nil {
-		if s.chains == nil {
-			s.chains = map[string]*meta.Node{}
-		}
-		s.chains[string(key)] = a.trace.add(s.chains[string(key)], input)
+		s.setChain(key, a.trace.add(s.chains[string(key)], input))
 	}
+	a.keepWithinBudget(s, key, input, e)
+}
+
+func (a *aggregator) countAccumulator(s *slice, key []byte, value any) {
+	bytes := int64(entryBytes + 2*len(key) + spill.Weigh(value))
+	s.accumulatorBytes, a.accumulatorBytes = s.accumulatorBytes+bytes, a.accumulatorBytes+bytes
+}
+
+func (a *aggregator) keepWithinBudget(s *slice, key []byte, input int, e *element.Element) {
 	// Accumulators never go to disk: partial results would regroup a floating-point sum.
 	if a.combiner != nil {
 		s.full = s.full || a.accumulatorBytes > a.account.Share()
 		if entry := s.accumulators.entry(key, e.Key, !s.full); entry != nil {
 			fresh := entry.value == nil
 			if entry.value = a.combiner.add(entry.value, input, e); fresh {
-				bytes := int64(entryBytes + 2*len(key) + spill.Weigh(entry.value))
-				s.accumulatorBytes, a.accumulatorBytes = s.accumulatorBytes+bytes, a.accumulatorBytes+bytes
+				a.countAccumulator(s, key, entry.value)
 			}
 			return
 		}

@@ -31,6 +31,8 @@ type view struct {
 	cause *meta.Node   // of the values that a call gets without asking
 	links []*meta.Node // one per value of a multimap, if the DoFn is traced
 
+	serial uint64 // belongs to the viewTable
+
 	indexOnce sync.Once
 	index     map[string]*keyValues
 }
@@ -70,14 +72,14 @@ func withoutViews(e *element.Element) (*element.Element, []*view) {
 // then released from the earliest on, each with its elements in order.
 type sideGate struct {
 	*Site
-	output   element.Receiver
-	windows  window.Fn
-	lateness int64
-	detach   func(*element.Element)
-	sides    []*side
-	post     *stall.Post
-	account  *spill.Account // nil without a memory limit
-	arrivals uint64
+	output                  element.Receiver
+	windows                 window.Fn
+	lateness                int64
+	detach                  func(*element.Element)
+	sides                   []*side
+	post                    *stall.Post
+	account                 *spill.Account // nil without a memory limit
+	arrivals, savedArrivals uint64
 
 	waiting   map[element.Span]*waitingWindow
 	byTime    *pqueue.Queue[waitingWindow]
@@ -95,6 +97,8 @@ type waitingWindow struct {
 	causes               []meta.Meta // one per element, if the DoFn is traced
 	hold                 int64
 	timePlace, holdPlace int
+	since                uint64 // its first arrival, which tells it from an earlier wait of the same window
+	saved                int    // elements that a checkpoint has
 }
 
 // side is one side input. All its elements are grouped under one key.
@@ -111,6 +115,7 @@ type side struct {
 
 // SideInputs returns the head for a SideInputs step.
 func (s *Site) SideInputs(output element.Receiver) engine.Head {
+	s.resume()
 	main := s.step.Inputs[0]
 	g := &sideGate{
 		Site: s, output: output, windows: WindowFn(main), lateness: main.Strategy().Lateness, detach: Detacher(main),
@@ -124,6 +129,9 @@ func (s *Site) SideInputs(output element.Receiver) engine.Head {
 		// Nothing changes a view's values, so a pane needs no copies.
 		in.triggered = s.newTriggered(c, s.step.ViewStrategy(c), &grouper{copiers: []clone.Func{nil}}, nil, in)
 		g.sides = append(g.sides, in)
+	}
+	if s.recovery.Saves() {
+		g.keepState()
 	}
 	return g
 }
@@ -205,11 +213,15 @@ func (g *sideGate) offer(e *element.Element) {
 	}
 	if g.recentViews != nil {
 		g.release(e, g.recentViews)
-		return
+	} else {
+		g.hold(e)
 	}
+}
+
+func (g *sideGate) hold(e *element.Element) {
 	w := g.waiting[e.Windows]
-	if w == nil {
-		w = &waitingWindow{span: e.Windows, hold: e.Windows.End - 1}
+	if g.arrivals++; w == nil {
+		w = &waitingWindow{span: e.Windows, hold: e.Windows.End - 1, since: g.arrivals}
 		g.waiting[w.span] = w
 		g.byTime.Put(w)
 	}
@@ -221,7 +233,6 @@ func (g *sideGate) offer(e *element.Element) {
 	if g.account == nil {
 		return
 	}
-	g.arrivals++
 	bytes := weigh(e) + 2*int(unsafe.Sizeof(*e))
 	w.elements.arrivals, w.elements.bytes = append(w.elements.arrivals, g.arrivals), w.elements.bytes+bytes
 	if g.account.Add(int64(bytes)) {
@@ -234,7 +245,12 @@ func (g *sideGate) offer(e *element.Element) {
 	}
 }
 
-func (g *sideGate) codec() spill.Codec { return g.account.Codec(reflect.TypeFor[element.Element]()) }
+func (g *sideGate) codec() (codec spill.Codec) {
+	if g.account != nil {
+		codec = g.account.Codec(reflect.TypeFor[element.Element]())
+	}
+	return codec
+}
 
 func (g *sideGate) releaseAll(w *waitingWindow, views []*view) {
 	defer g.contain(nil)

@@ -22,7 +22,15 @@ type slice struct {
 	full                       bool           // no accumulator may be added
 	runs                       []spill.Extent // bags that went to disk, each sorted by key
 	// chains has the provenance by key, if entries can go to disk. It never does.
-	chains map[string]*meta.Node
+	chains    map[string]*meta.Node
+	savedRuns int // that a checkpoint has
+}
+
+func (s *slice) setChain(key []byte, chain *meta.Node) {
+	if s.chains == nil {
+		s.chains = map[string]*meta.Node{}
+	}
+	s.chains[string(key)] = chain
 }
 
 // partOf returns the share that an entry of s has in window w.
@@ -44,6 +52,7 @@ type table struct {
 	entries  []entry
 	ranks    []rank       // one per entry
 	chains   []meta.Chain // one per entry, if the step is traced
+	changed  []uint64     // a bit per entry, for the next checkpoint
 	unsorted bool
 	log      meta.Log
 }
@@ -65,13 +74,14 @@ func (t *table) reset() {
 	t.index.reset(len(t.entries))
 	clear(t.entries)
 	clear(t.chains)
-	t.log = meta.Log{}
+	t.log, t.changed = meta.Log{}, t.changed[:0]
 	t.entries, t.ranks, t.chains = t.entries[:0], t.ranks[:0], t.chains[:0]
 }
 
-// entry returns the entry of a key. If there is none, it makes one or returns nil.
+// entry returns the entry of a key, to be changed. If there is none, it makes one or returns nil.
 func (t *table) entry(encoded []byte, key any, create bool) *entry {
 	if i := t.find(encoded, key, create); i >= 0 {
+		t.touch(i)
 		return &t.entries[i]
 	}
 	return nil

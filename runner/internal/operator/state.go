@@ -31,6 +31,9 @@ type stateStore struct {
 	cells   []any // of key, one per spec; nil if it has no state
 	traced  bool  // the cells are followed by their causes
 	cleared bool
+
+	saving  bool // the last cell says that the key has changed
+	changed []changedKey
 }
 
 type stateSpec struct {
@@ -42,7 +45,7 @@ type stateSpec struct {
 func (s *Site) newStateStore() *stateStore {
 	combiners, err := s.step.StateCombiners(s.ctx)
 	s.check(err, nil)
-	store := &stateStore{StateCombiners: combiners, windows: map[element.Span]map[string][]any{}, traced: s.trace != nil}
+	store := &stateStore{StateCombiners: combiners, windows: map[element.Span]map[string][]any{}, traced: s.trace != nil, saving: s.recovery.Saves()}
 	for _, cell := range s.step.Edge.DoFn.PipelineState() {
 		spec := stateSpec{name: cell.StateKey()}
 		if t := cell.CoderType(); t != nil {
@@ -54,7 +57,7 @@ func (s *Site) newStateStore() *stateStore {
 		store.specs = append(store.specs, spec)
 	}
 	if !store.traced {
-		store.rows = newStateRows(s.step.Edge.DoFn.PipelineState())
+		store.rows = newStateRows(s.step.Edge.DoFn.PipelineState(), store.saving)
 	}
 	return store
 }
@@ -72,7 +75,7 @@ func (s *stateStore) open(window element.Span, key []byte) {
 
 // close forgets a key whose state is all cleared, so that it takes no memory.
 func (s *stateStore) close() {
-	if s.cleared && !slices.ContainsFunc(s.cells, func(v any) bool { return v != nil }) {
+	if s.cleared && !slices.ContainsFunc(s.cells[:len(s.specs)], func(v any) bool { return v != nil }) {
 		delete(s.keys, string(s.key))
 	}
 	s.cleared = false
@@ -113,9 +116,13 @@ func (s *stateStore) set(index int, content any) {
 		if s.traced {
 			size *= 2
 		}
+		if s.saving {
+			size++
+		}
 		s.cells = make([]any, size)
 		s.keys[string(s.key)] = s.cells
 	}
+	s.touch()
 	s.cells[index], s.cleared = content, s.cleared || content == nil
 	if s.traced && content == nil {
 		s.cells[len(s.specs)+index] = nil

@@ -31,6 +31,7 @@ type statefulFn struct {
 
 // Stateful returns the head for a Stateful step.
 func (s *Site) Stateful(outputs []element.Receiver) engine.Head {
+	s.resume()
 	input := s.step.Inputs[0]
 	h := &stateful{
 		Site: s, outputs: outputs, windows: WindowFn(input), lateness: input.Strategy().Lateness, detach: Detacher(input),
@@ -38,6 +39,9 @@ func (s *Site) Stateful(outputs []element.Receiver) engine.Head {
 	}
 	if len(s.step.Timers()) > 0 {
 		h.timers = s.newTimerService()
+	}
+	if s.recovery.Saves() {
+		h.keepState()
 	}
 	if s.step.HasBundles() {
 		h.instances = make([]*statefulFn, engine.Shards)
@@ -120,12 +124,16 @@ func (h *stateful) EndEpoch(watermark int64) {
 		}
 	}
 	if changed {
-		// A timer may outlive its window, and still needs the state.
-		h.store.discard(func(w element.Span) bool { return h.expired(w) && (h.timers == nil || h.timers.perWindow[w] == 0) })
+		h.discardExpired()
 	}
 	for _, receiver := range h.outputs {
 		receiver.EndEpoch(output)
 	}
+}
+
+// discardExpired keeps a window that a timer has outlived, and which it still needs.
+func (h *stateful) discardExpired() {
+	h.store.discard(func(w element.Span) bool { return h.expired(w) && (h.timers == nil || h.timers.perWindow[w] == 0) })
 }
 
 func (h *stateful) onTimer(t *timer) {

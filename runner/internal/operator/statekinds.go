@@ -71,12 +71,14 @@ func (s *stateStore) WriteMapState(write state.Transaction) error {
 		content = mapState{}
 		s.set(i, content)
 	}
+	s.touch()
 	content[encoded] = element.Pair{Key: s.specs[i].copyKey.Of(write.MapKey), Value: s.specs[i].copyValue.Of(write.Val)}
 	return nil
 }
 
 func (s *stateStore) ClearMapStateKey(write state.Transaction) error {
 	i, content, encoded, err := s.findInMap(write.Key, write.MapKey)
+	s.touch()
 	if delete(content, encoded); err == nil && len(content) == 0 {
 		s.set(i, nil)
 	}

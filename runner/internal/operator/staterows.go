@@ -15,9 +15,10 @@ import (
 // stateRows holds the state of short keys, for a DoFn that has only a few small
 // values without pointers. That is the usual state of a sensor.
 type stateRows struct {
-	fields  []rowField // one per state
-	size    int
-	windows map[element.Span]*rows.Table
+	fields   []rowField // one per state
+	size     int
+	windows  map[element.Span]*rows.Table
+	newTable func(valueSize int) *rows.Table
 
 	window element.Span
 	table  *rows.Table // of window
@@ -25,22 +26,26 @@ type stateRows struct {
 }
 
 type rowField struct {
-	offset  int
-	scratch reflect.Value
-	bytes   []byte // of scratch
+	offset           int
+	scratch, pointer reflect.Value
+	example          any    // of its type
+	bytes            []byte // of scratch
 }
 
 // newStateRows returns nil if the states do not fit.
-func newStateRows(states []state.PipelineState) *stateRows {
+func newStateRows(states []state.PipelineState, saving bool) *stateRows {
 	const maxStates, maxSize = 8, 128
-	r := &stateRows{windows: map[element.Span]*rows.Table{}}
+	r := &stateRows{windows: map[element.Span]*rows.Table{}, newTable: rows.New}
+	if saving {
+		r.newTable = rows.NewTracking
+	}
 	for _, cell := range states {
 		t := cell.CoderType()
 		if cell.StateType() != state.TypeValue || t == nil || !isPlain(t) {
 			return nil
 		}
 		scratch := reflect.New(t)
-		r.fields = append(r.fields, rowField{r.size, scratch.Elem(), unsafe.Slice((*byte)(scratch.UnsafePointer()), t.Size())})
+		r.fields = append(r.fields, rowField{r.size, scratch.Elem(), scratch, scratch.Elem().Interface(), unsafe.Slice((*byte)(scratch.UnsafePointer()), t.Size())})
 		r.size += int(t.Size())
 	}
 	if len(states) == 0 || len(states) > maxStates || r.size > maxSize {
@@ -68,7 +73,7 @@ func isPlain(t reflect.Type) bool {
 func (r *stateRows) open(window element.Span, key []byte) {
 	if r.table == nil || r.window != window {
 		if r.window, r.table = window, r.windows[window]; r.table == nil {
-			r.table = rows.New(r.size)
+			r.table = r.newTable(r.size)
 			r.windows[window] = r.table
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/timers"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
+	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
@@ -39,6 +40,9 @@ type timer struct {
 	cause *meta.Node
 
 	place, holdPlace int
+
+	removed, unsettled bool
+	changed, saved     bool // since the last checkpoint, and in any
 }
 
 func (t *timer) firesFirst(o *timer) bool {
@@ -63,6 +67,12 @@ type timerService struct {
 	// once, or one that sets itself again would never let the drain end.
 	hastened map[timerID]bool
 
+	saving  bool
+	changed []*timer
+	// With a replay log, a processing-time timer waits here for the end of its epoch.
+	unsettled []*timer
+	streams   map[int]*journal.Stream // by shard
+
 	input  *element.Element
 	key    []byte
 	caller *doFn
@@ -72,7 +82,7 @@ func (s *Site) newTimerService() *timerService {
 	place := func(t *timer) *int { return &t.place }
 	return &timerService{
 		Site: s, families: s.step.Timers(), copyKey: clone.For(s.step.Inputs[0].Types()[0]), post: s.job.Board.NewPost(s.step.Name),
-		byID: map[timerID]*timer{}, perWindow: map[element.Span]int{}, hastened: map[timerID]bool{},
+		byID: map[timerID]*timer{}, perWindow: map[element.Span]int{}, hastened: map[timerID]bool{}, streams: map[int]*journal.Stream{},
 		byEvent: pqueue.New((*timer).firesFirst, place), byClock: pqueue.New((*timer).firesFirst, place),
 		byHold: pqueue.New(func(a, b *timer) bool { return a.hold < b.hold }, func(t *timer) *int { return &t.holdPlace }),
 	}
@@ -100,18 +110,39 @@ func (s *timerService) Set(request timers.TimerMap) {
 		return
 	}
 	if t == nil {
-		t = &timer{timerID: timerID{string(s.key), s.input.Windows, request.Family, request.Tag}, queue: s.byEvent, key: s.copyKey.Of(s.input.Key)}
-		if domain == timers.ProcessingTimeDomain {
-			t.queue = s.byClock
-		}
-		s.byID[t.timerID] = t
-		s.perWindow[t.window]++
+		t = s.add(timerID{string(s.key), s.input.Windows, request.Family, request.Tag}, s.copyKey.Of(s.input.Key), domain == timers.ProcessingTimeDomain)
 	}
+	s.touch(t)
 	s.sets++
 	t.due, t.set, t.output, t.pane, t.views = int64(request.FireTimestamp), s.sets, int64(request.HoldTimestamp), s.input.Pane, s.caller.views
 	if call := s.caller.traced; call != nil {
 		t.cause, call.kept = call.Cause.Node(), true
 	}
+	if t.queue != s.byClock {
+		s.schedule(t)
+		return
+	}
+	s.Alarm.Lower(t.due-s.Clock.Origin, s.task.Clock)
+	switch {
+	case s.recovery == nil || s.Clock.Scripted:
+		s.schedule(t)
+	case !t.unsettled:
+		t.queue.Remove(t)
+		t.unsettled, s.unsettled = true, append(s.unsettled, t)
+	}
+}
+
+func (s *timerService) add(id timerID, key any, byClock bool) *timer {
+	t := &timer{timerID: id, queue: s.byEvent, key: key}
+	if byClock {
+		t.queue = s.byClock
+	}
+	s.byID[id] = t
+	s.perWindow[t.window]++
+	return t
+}
+
+func (s *timerService) schedule(t *timer) {
 	// Whatever its timestamp, the output is in the timer's window, which must stay
 	// open downstream. Only WithNoOutputTimestamp waives that.
 	if t.hold = t.output; t.output != element.MaxTime {
@@ -119,12 +150,11 @@ func (s *timerService) Set(request timers.TimerMap) {
 	}
 	t.queue.Put(t)
 	s.byHold.Put(t)
-	if t.queue == s.byClock {
-		s.Alarm.Lower(t.due-s.Clock.Origin, s.task.Clock)
-	}
 }
 
 func (s *timerService) remove(t *timer) {
+	t.removed = true
+	s.touch(t)
 	t.queue.Remove(t)
 	s.byHold.Remove(t)
 	delete(s.byID, t.timerID)
@@ -147,7 +177,7 @@ func (s *timerService) fireDue(watermark int64, fire func(*timer)) (fired bool) 
 			}
 		}
 		s.task.Advance(engine.Mark{Phase: phase, At: t.due, Key: t.encodedKey})
-		if s.remove(t); phase == engine.ClockFirings && s.task.Clock >= element.MaxTime && s.job.Drain.Err() != nil {
+		if s.remove(t); phase == engine.ClockFirings && s.task.Clock >= element.MaxTime && (!s.Clock.Scripted || s.job.Drain.Err() != nil) {
 			s.hastened[t.timerID] = true
 		}
 		fire(t)
@@ -157,6 +187,9 @@ func (s *timerService) fireDue(watermark int64, fire func(*timer)) (fired bool) 
 
 // endEpoch returns the output watermark.
 func (s *timerService) endEpoch(watermark int64) int64 {
+	if len(s.unsettled) > 0 {
+		s.settle()
+	}
 	deadline, reason := int64(math.MaxInt64), ""
 	if t := s.byClock.First(); t != nil {
 		deadline = t.due - s.Clock.Origin

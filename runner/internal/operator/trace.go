@@ -129,8 +129,23 @@ func (s *stamper) copyOf(e element.Element) any {
 
 // Probe returns the receiver of a Probe step.
 func (s *Site) Probe() element.Receiver {
+	s.resume()
 	if explainer, ok := s.step.Probe.(model.Explainer); ok {
-		explainer.Track(&s.trace.Tracker)
+		s.check(explainer.Track(&s.trace.Tracker, native.RecoveryOf(s.ctx)), nil)
+	}
+	if s.publishes {
+		return publisher{s, s.step.Probe}
 	}
 	return s.step.Probe
+}
+
+// publisher is a probe that is a sink.
+type publisher struct {
+	*Site
+	element.Receiver
+}
+
+func (p publisher) Process(e *element.Element) {
+	p.beforePublishing()
+	p.Receiver.Process(e)
 }

@@ -44,12 +44,16 @@ type triggered struct {
 	watermark int64
 	out       element.Element
 	oversized bool
+
+	saving  bool
+	changed []*keyWindows // since the last checkpoint
 }
 
 type keyWindows struct {
 	encoded string
 	key     any
 	windows []*windowState // by start
+	changed bool
 }
 
 type windowState struct {
@@ -126,6 +130,7 @@ func (t *triggered) add(key []byte, input int, e *element.Element) {
 		t.keys[owner.encoded] = owner
 		t.checkSize()
 	}
+	t.touch(owner)
 	w := t.windowFor(owner, e)
 	if w == nil {
 		return
@@ -170,6 +175,10 @@ func (t *triggered) evaluate(w *windowState) {
 		t.trigger.Fire(w.trigger, ended)
 		t.emit(w, t.trigger.Finished(w.trigger))
 	}
+	t.requeue(w)
+}
+
+func (t *triggered) requeue(w *windowState) {
 	if w.deadline = t.trigger.Deadline(w.trigger); w.deadline == trigger.Never || t.trigger.Finished(w.trigger) {
 		t.byClock.Remove(w)
 	} else {
@@ -237,7 +246,7 @@ func (t *triggered) advance(watermark int64) {
 	t.watermark = max(t.watermark, watermark)
 	for w := t.byEvent.First(); w != nil && w.due <= t.watermark; w = t.byEvent.First() {
 		t.task.Mark = engine.Mark{Phase: engine.Firings, At: w.due, Key: w.owner.encoded}
-		if !t.expired(w.span) {
+		if t.touch(w.owner); !t.expired(w.span) {
 			t.schedule(w)
 			t.evaluate(w)
 			continue
@@ -255,6 +264,7 @@ func (t *triggered) advance(watermark int64) {
 	}
 	for w := t.byClock.First(); w != nil && w.deadline <= t.task.Clock; w = t.byClock.First() {
 		t.task.Mark = engine.Mark{Phase: engine.ClockFirings, At: w.deadline, Key: w.owner.encoded}
+		t.touch(w.owner)
 		t.trigger.OnClock(w.trigger, t.task.Clock)
 		t.evaluate(w)
 	}

@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"errors"
 	"maps"
 	"time"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
+
+	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/operator"
@@ -13,6 +17,12 @@ import (
 // runSources is the body of the first stage's only task.
 func (d *deployment) runSources(task *engine.Task) {
 	sequencer := source.Sequencer{Task: task, Clock: d.clock, Drain: d.job.Drain, EpochSize: d.EpochSize, Lookahead: d.Parallelism - 1}
+	if r := d.recovery; r != nil {
+		sequencer.Log, sequencer.Replaying = r.Stream("epochs from "+d.sources[0].Name), r.Log.Mode() == journal.Replaying
+		if sequencer.Series, sequencer.Saved = r.Series, r.Saved; r.Saves() {
+			r.EnrolSequencer(task, sequencer.Save)
+		}
+	}
 	for _, step := range d.sources {
 		sequencer.Sources = append(sequencer.Sources, d.newSource(step, task))
 	}
@@ -38,7 +48,9 @@ func (d *deployment) runSources(task *engine.Task) {
 			s.Post = d.job.Board.NewPost(step.Name)
 		}
 	}
-	if err := sequencer.Run(); err != nil {
+	if err := sequencer.Run(); errors.Is(err, journal.ErrEnded) {
+		log.Infof(d.job.Context, "tiebeam: the recording ends before the job did, so windows that were open then stay so")
+	} else if err != nil {
 		// Let the pipeline finish what came before the error, so that a failed
 		// run's output is as repeatable as any other.
 		task.CloseOutputs()
@@ -61,7 +73,8 @@ func (d *deployment) newSource(step *model.Step, task *engine.Task) *source.Sour
 	case model.TestStream:
 		s.Initial = site.TestStream()
 	default:
-		s.Input, s.Expand = d.lanes[d.intakes[step]][0][0], site.Expander()
+		s.Input = d.lanes[d.intakes[step]][0][0]
+		s.Expand, s.Restore = site.Expander()
 		s.Exclusive = step.Serial && step.Edge.DoFn.IsSplittable()
 	}
 	return s

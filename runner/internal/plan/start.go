@@ -24,12 +24,14 @@ type deployment struct {
 	merges map[*stage]*engine.TimeMerge
 	clock  *source.Clock
 	alarms map[*engine.Task]*source.Alarm
+
+	recovery *operator.Recovery // nil without a replay log
 }
 
 // Start plans pipeline and starts its tasks as part of tasks.
 func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config Config) {
 	d := &deployment{
-		planner: newPlanner(pipeline, config), engine: tasks, job: job,
+		planner: newPlanner(pipeline, config), engine: tasks, job: job, recovery: job.Recoveries[pipeline[0]],
 		tasks: map[*stage][]*engine.Task{}, inlets: map[*engine.Task][]engine.Inlet{},
 		lanes: map[*link][][]*engine.Lane{}, merges: map[*stage]*engine.TimeMerge{}, alarms: map[*engine.Task]*source.Alarm{},
 	}
@@ -57,12 +59,26 @@ func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config
 			}
 		}
 	}
+	if d.clock.Logged = d.recovery != nil; d.recovery.Saves() {
+		d.startCheckpoints(sequencer)
+	}
 	for _, s := range d.stages[1:] {
 		for i, task := range d.tasks[s] {
 			task.Start(func() { d.runStage(s, i) })
 		}
 	}
 	sequencer.Start(func() { d.runSources(sequencer) })
+}
+
+func (d *deployment) startCheckpoints(sequencer *engine.Task) {
+	count := 0
+	for _, tasks := range d.tasks {
+		for _, task := range tasks {
+			d.recovery.Enrol(task)
+			count++
+		}
+	}
+	d.recovery.Series.Start(count, sequencer.Interrupt)
 }
 
 // layInputs connects the tasks of s to those of the stages before it.
@@ -110,12 +126,16 @@ func (d *deployment) addInlet(consumer *engine.Task, lanes int, inlet func(reade
 
 func (d *deployment) runStage(s *stage, index int) {
 	task := d.tasks[s][index]
+	if merge := d.merges[s]; merge != nil {
+		d.job.NewSite(s.head, task).KeepMerge(merge)
+	}
 	if !s.keyed && (s.head == nil || s.head.Kind != model.SideInputs) {
 		task.RunEpochs(d.inlets[task], engine.Forward{Receiver: d.receiver(s.root, index), Task: task}, int64(index), int64(s.tasks))
 		return
 	}
 	site, outputs := d.job.NewSite(s.head, task), d.outputs(s.head, index)
 	site.Clock, site.Alarm = d.clock, d.alarms[task]
+	site.Owns = func(shard int) bool { return engine.OwnerOf(shard, s.tasks) == index }
 	var head engine.Head
 	switch s.head.Kind {
 	case model.SideInputs:
@@ -171,9 +191,12 @@ func (d *deployment) outlet(l *link, index int) element.Receiver {
 	}
 	switch l.kind {
 	case sorted:
-		rule := d.job.NewSite(l.consumer, task).SortRule(l.from.collection)
+		site, input := d.job.NewSite(l.consumer, task), slices.Index(l.to.inputs, l)
+		rule := site.SortRule(l.from.collection)
 		rule.Detach = route.Detach
-		return d.merges[l.to].Input(slices.Index(l.to.inputs, l), rule)
+		sorter := d.merges[l.to].Input(input, rule)
+		site.KeepSorter(input, sorter)
+		return sorter
 	case routed:
 		route.AppendKey = d.job.NewSite(l.consumer, task).KeyEncoder()
 	}

@@ -8,11 +8,11 @@ import (
 	"math/rand/v2"
 )
 
-// MaxKey is the longest key in bytes. No key may be the start of another.
-const MaxKey = 15
+// MaxKey is the longest key in bytes.
+const MaxKey = 14
 
-// A row is the key, padded with zeros, a byte of flags, and the value.
-const flagsAt, headerSize = MaxKey, MaxKey + 1
+// A row is the key, padded with zeros, its length, a byte of flags, and the value.
+const lengthAt, flagsAt, headerSize = MaxKey, MaxKey + 1, MaxKey + 2
 
 // partBits splits the table, so that growing it never moves much at once.
 const partBits = 6
@@ -24,12 +24,16 @@ type Table struct {
 	seeds         [2]uint64
 	parts         [1 << partBits]part
 	touched       byte
+
+	tracking bool
+	removed  []key
 }
 
 // part uses linear probing in a power of two of slots.
 type part struct {
 	data         []byte
 	slots, count int
+	changed      []uint64 // a bit for each slot, if the table is tracking
 }
 
 // New returns an empty table.
@@ -44,8 +48,10 @@ type key struct{ low, high uint64 }
 
 func pad(text []byte) key {
 	var padded [headerSize]byte
-	copy(padded[:], text)
-	return keyOf(padded[:])
+	n := copy(padded[:MaxKey], text)
+	k := keyOf(padded[:])
+	k.high |= uint64(n) << (8 * (lengthAt - 8))
+	return k
 }
 
 func keyOf(row []byte) key {
@@ -130,7 +136,9 @@ func (c *Cursor) Set(flag byte) []byte {
 		binary.LittleEndian.PutUint64(c.row, c.key.low)
 		binary.LittleEndian.PutUint64(c.row[8:], c.key.high)
 	}
-	c.row[flagsAt] |= flag
+	if c.row[flagsAt] |= flag; c.table.tracking {
+		c.table.partOf(c.hash).mark(c.slot)
+	}
 	return c.row[headerSize:]
 }
 
@@ -139,10 +147,14 @@ func (c *Cursor) Clear(flag byte) {
 	if c.row == nil {
 		return
 	}
+	t, p := c.table, c.table.partOf(c.hash)
+	p.mark(c.slot)
 	if c.row[flagsAt] &^= flag; c.row[flagsAt] != 0 {
 		return
 	}
-	t, p := c.table, c.table.partOf(c.hash)
+	if t.tracking {
+		t.removed = append(t.removed, c.key)
+	}
 	t.closeGap(p, c.slot)
 	if p.count, t.count = p.count-1, t.count-1; p.slots > 16 && p.count < p.slots/8 {
 		t.resize(p, p.slots/2)
@@ -157,6 +169,7 @@ func (t *Table) closeGap(p *part, gap int) {
 		row := t.row(p, slot)
 		if home := int(t.hash(keyOf(row))) & mask; (slot-home)&mask >= (slot-gap)&mask {
 			copy(t.row(p, gap), row)
+			p.mark(gap)
 			row[flagsAt], gap = 0, slot
 		}
 	}
@@ -165,10 +178,16 @@ func (t *Table) closeGap(p *part, gap int) {
 func (t *Table) resize(p *part, slots int) {
 	old := *p
 	p.data, p.slots = make([]byte, slots*t.stride), slots
+	if t.tracking {
+		p.changed = make([]uint64, (slots+63)/64)
+	}
 	for slot := range old.slots {
 		if row := t.row(&old, slot); row[flagsAt] != 0 {
 			k := keyOf(row)
-			copy(t.row(p, t.probe(p, k, t.hash(k))), row)
+			to := t.probe(p, k, t.hash(k))
+			if copy(t.row(p, to), row); old.isMarked(slot) {
+				p.mark(to)
+			}
 		}
 	}
 }

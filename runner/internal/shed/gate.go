@@ -32,7 +32,13 @@ type Gate struct {
 	// Record must make each of them durable before it returns.
 	Record func(Decision) error
 
+	// Agree, if set, has the last word on each decision, and on how long it holds.
+	Agree func(Lease) (Lease, error)
+	// Lease is what is left of its last answer.
+	Lease Lease
 	Totals
+	// Reported says that the totals are in the job's metrics.
+	Reported bool
 	seed     uint64
 	coin     rand.PCG
 	current  Decision
@@ -40,6 +46,16 @@ type Gate struct {
 	share    float64
 	reviewed time.Duration
 	sample   []float64
+
+	leaseLength int64
+	leasedAt    time.Duration
+}
+
+// Lease is a decision for so many elements. A replay log needs those: one that had
+// only the changes could not say how far the last of them held.
+type Lease struct {
+	Cut, Keep float64
+	Elements  int64
 }
 
 // Totals counts what a step has been offered, and how much of that it has shed.
@@ -68,14 +84,44 @@ func (g *Gate) Admit(utility float64, now time.Duration) (weight float64, err er
 			return 0, err
 		}
 	}
+	cut, keep := g.current.Cut, g.current.Keep
+	if g.Agree != nil {
+		if err := g.useLease(now); err != nil {
+			return 0, err
+		}
+		cut, keep = g.Lease.Cut, g.Lease.Keep
+	}
 	switch g.Offered++; {
-	case utility > g.current.Cut:
+	case utility > cut:
 		return 1, nil
-	case utility == g.current.Cut && g.toss() < g.current.Keep:
-		return 1 / g.current.Keep, nil
+	case utility == cut && g.toss() < keep:
+		return 1 / keep, nil
 	}
 	g.Shed++
 	return 0, nil
+}
+
+// useLease asks for leases that last a part of the controller's period.
+func (g *Gate) useLease(now time.Duration) (err error) {
+	const longest = 1 << 14
+	if g.Lease.Elements <= 0 {
+		if took := now - g.leasedAt; took < period/4 {
+			g.leaseLength = min(2*g.leaseLength, longest)
+		} else if took > period {
+			g.leaseLength /= 2
+		}
+		g.leaseLength, g.leasedAt = max(g.leaseLength, 1), now
+		g.Lease, err = g.Agree(Lease{g.current.Cut, g.current.Keep, g.leaseLength})
+	}
+	g.Lease.Elements--
+	return err
+}
+
+// Skip drops the decisions of the script that came before a checkpoint, whose totals the gate has.
+func (g *Gate) Skip() {
+	for len(g.script) > 0 && g.script[0].From < g.Offered {
+		g.current, g.script = g.script[0], g.script[1:]
+	}
 }
 
 // toss returns a number in [0, 1) that the step and the element's place fix.

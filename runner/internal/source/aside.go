@@ -52,10 +52,21 @@ func (q *Sequencer) recall() {
 	})
 }
 
-func (a *split) hasSpoken() bool { return !a.feed.lane.Empty() }
+// recallOne lets a split compete that the log has chosen.
+func (q *Sequencer) recallOne(a *split) {
+	if a.passes {
+		q.endPasses()
+	}
+	q.resting.Remove(a)
+	q.absent, a.resumeAt = slices.DeleteFunc(q.absent, func(other *split) bool { return other == a }), time.Time{}
+	a.compete()
+}
+
+func (a *split) hasSpoken() bool { return len(a.hand) > 0 || !a.feed.lane.Empty() }
 
 func (q *Sequencer) endPasses() {
 	for _, a := range q.passing {
+		a.passes = false
 		a.compete()
 	}
 	q.passing = nil

@@ -22,6 +22,8 @@ type Clock struct {
 	// Origin is added to a scripted time to compare it with a user's timer, who
 	// can only have taken it from time.Now.
 	Origin int64
+	// Logged says that the time comes from a replay log, and so is one for a whole epoch.
+	Logged bool
 
 	sequencer *engine.Task
 
@@ -109,9 +111,19 @@ func (c *Clock) arm() {
 
 // stamp sets the processing time of what the sequencer sends next.
 func (c *Clock) stamp() {
-	if len(c.alarms) > 0 && !c.Scripted {
-		c.sequencer.Clock = max(c.sequencer.Clock, time.Now().UnixMilli())
+	if !c.Logged {
+		c.sequencer.Clock = c.now()
 	}
+}
+
+// follows reports whether any step goes by the wall clock.
+func (c *Clock) follows() bool { return len(c.alarms) > 0 && !c.Scripted }
+
+func (c *Clock) now() int64 {
+	if c.follows() {
+		return max(c.sequencer.Clock, time.Now().UnixMilli())
+	}
+	return c.sequencer.Clock
 }
 
 // issue stamps the end of an epoch, which meets all deadlines up to then.

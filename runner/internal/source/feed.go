@@ -24,19 +24,24 @@ type Feed struct {
 	lane      *engine.Lane // epochs, to the sequencer
 	grants    *engine.Lane // permission for one more epoch, from the sequencer
 	source    *Source
-	epochSize int
+	epochSize int64
 	batchSize int
 
-	inLiveCall atomic.Bool // read by the sequencer
-	estimate   func() int64
-	live       bool
-	watermark  int64
-	emitted    int
+	inLiveCall   atomic.Bool // read by the sequencer
+	estimate     func() int64
+	live         bool
+	watermark    int64
+	emitted      int64 // in this epoch
+	before, cuts int64 // elements in the earlier epochs, and their number
+	skipUntil    int64 // a checkpoint has had the elements until emitted is this
+	resume       []byte
+	wanted       atomic.Bool
 
 	mu      sync.Mutex // the linger timer also sends batches
 	open    []*engine.Batch
 	timer   *time.Timer
 	pending bool
+	marks   []Mark
 	rushing bool // the timer keeps off, so the split needs no lock
 }
 
@@ -93,7 +98,12 @@ func (f *Feed) Emit(port int, e *element.Element) { f.EmitRecord(port, e, nil, 0
 
 // EmitRecord is Emit for an element that is a source record, unless origin is nil.
 func (f *Feed) EmitRecord(port int, e *element.Element, origin *meta.Origin, position uint64) {
-	if f.emitted >= f.epochSize || f.live {
+	if f.emitted >= f.epochSize || f.live || f.Repeating() {
+		if f.Repeating() {
+			f.emitted++
+			f.task.Tick()
+			return
+		}
 		f.cutBefore(e)
 	}
 	f.emitted++
@@ -145,17 +155,21 @@ func (f *Feed) Lull() {
 }
 
 func (f *Feed) cut(watermark int64, event *engine.SplitEvent) {
-	f.watermark, f.emitted = max(f.watermark, watermark), 0
+	if f.Repeating() {
+		return
+	}
+	f.watermark, f.before, f.cuts = max(f.watermark, watermark), f.before+f.emitted, f.cuts+1
+	f.emitted, f.skipUntil = 0, 0
 	f.send(event)
 	f.task.Throttle()
 	f.grants.Pop()
 }
 
-func (f *Feed) run(split Split) {
+func (f *Feed) run(split func(*Feed)) {
 	f.task.OnFailure = f.end
 	f.grants.Pop()
 	split(f)
-	f.end(nil)
+	f.end(f.checkRepeated())
 }
 
 // end sends an error in band, so that what precedes it is the same on every run.

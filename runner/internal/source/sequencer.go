@@ -10,9 +10,11 @@ package source
 
 import (
 	"context"
-	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/tiebeam/tiebeam/internal/journal"
+	"github.com/tiebeam/tiebeam/runner/internal/checkpoint"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/pqueue"
@@ -31,12 +33,27 @@ type Sequencer struct {
 	// Lookahead is how many splits may start before their turn.
 	Lookahead int
 
+	// Log is nil unless the job has a replay log. Replaying says that it takes nothing new.
+	Log       *journal.Stream
+	Replaying bool
+	// Series is nil unless the job takes checkpoints. Saved is the one to resume from.
+	Series *checkpoint.Series
+	Saved  *checkpoint.Snapshot
+
 	aside
-	open      int // splits that have not ended
-	epoch     int64
-	created   int64
-	unstarted []*split
-	early     int
+	splits         map[int64]*split // those that have not ended, by their number
+	paces          [Erratic + 1]int // how many of them have each
+	epoch          int64
+	created, turns int64
+	unstarted      []*split
+	early          int
+
+	logged      bool        // every move goes through the log from now on
+	news        atomic.Bool // a replica has made one
+	erratic     context.Context
+	stopErratic context.CancelFunc
+	changed     bool              // since the last checkpoint
+	finished    []journal.Cursors // of the splits that have ended since
 }
 
 // Run passes on epochs until the sources end or one fails, whose error it
@@ -44,46 +61,86 @@ type Sequencer struct {
 func (q *Sequencer) Run() error {
 	defer q.Clock.stop()
 	defer context.AfterFunc(q.Drain, q.Task.Interrupt)()
-	q.aside = newAside()
-	for _, s := range q.Sources {
-		s.all = pqueue.New(func(a, b *split) bool { return a.watermark < b.watermark }, func(a *split) *int { return &a.watermarkPlace })
-		s.published, s.inputWatermark = element.MinTime, element.MinTime
-		s.splits = pqueue.New((*split).goesFirst, func(a *split) *int { return &a.place })
-		if s.Initial != nil {
-			s.inputWatermark = element.Done
-			q.add(s, s.Initial)
-		}
+	q.erratic, q.stopErratic = context.WithCancel(context.Background())
+	defer q.stopErratic()
+	if err := q.begin(); err != nil {
+		return err
 	}
 	for ; ; q.epoch++ {
-		// A watermark that moved with a source's input gets an empty epoch, so
-		// that it does not wait behind a split that is idle.
-		s, serve := q.unpublished(), false
-		if s == nil {
-			q.recall()
-			if s = q.choose(); s == nil && len(q.passing) > 0 {
-				q.endPasses()
-				s = q.choose()
-			}
-			if serve = s != nil; !serve && !q.idle() {
-				return nil
-			}
-		}
-		q.Task.BeginEpoch(q.epoch)
-		var err error
-		if serve {
-			err = q.serve(s)
+		q.checkpointIfDue()
+		s, more, err := q.nextEpoch()
+		// The border of a failed epoch may not be there next time, so a job that can
+		// resume shows nothing that depends on it.
+		if err != nil && (!more || q.Series != nil) {
+			return err
+		} else if !more {
+			break
 		}
 		feeds := q.ClockFeeds
 		if s != nil && err == nil {
 			s.published, feeds = max(s.published, s.watermark()), s.Feeds
 			s.explain()
 		}
-		q.endEpoch()
-		if err != nil {
+		if q.endEpoch(); err != nil {
 			return err
 		}
 		q.admitInputs(feeds)
 	}
+	if q.Series != nil {
+		q.checkpoint(true)
+	}
+	return nil
+}
+
+func (q *Sequencer) begin() error {
+	q.aside, q.splits = newAside(), map[int64]*split{}
+	for _, s := range q.Sources {
+		s.all = pqueue.New(func(a, b *split) bool { return a.watermark < b.watermark }, func(a *split) *int { return &a.watermarkPlace })
+		s.published, s.inputWatermark = element.MinTime, element.MinTime
+		s.splits = pqueue.New((*split).goesFirst, func(a *split) *int { return &a.place })
+		if s.Initial.Run != nil && q.Saved == nil {
+			s.inputWatermark = element.Done
+			q.add(s, s.Initial)
+		}
+	}
+	if q.Log != nil {
+		q.Log.OnNews(func() { q.news.Store(true); q.Task.Interrupt() })
+	}
+	if q.Saved != nil {
+		return q.restore()
+	}
+	return nil
+}
+
+// nextEpoch passes on the elements of an epoch, if there is one, and returns their source.
+func (q *Sequencer) nextEpoch() (s *Source, more bool, err error) {
+	// A watermark that moved with a source's input gets an empty epoch, so
+	// that it does not wait behind a split that is idle.
+	if s = q.unpublished(); s != nil {
+		q.Task.BeginEpoch(q.epoch)
+		return s, true, nil
+	}
+	if q.needsLog() {
+		return q.loggedEpoch()
+	}
+	if s = q.next(); s == nil && !q.idle() {
+		return nil, false, nil
+	}
+	if q.Task.BeginEpoch(q.epoch); s != nil {
+		err = q.serve(s.splits.First())
+	}
+	return s, true, err
+}
+
+// next returns the source to serve, or nil if none can be.
+func (q *Sequencer) next() *Source {
+	q.recall()
+	s := q.choose()
+	if s == nil && len(q.passing) > 0 {
+		q.endPasses()
+		s = q.choose()
+	}
+	return s
 }
 
 func (q *Sequencer) endEpoch() {
@@ -128,13 +185,9 @@ func (q *Sequencer) choose() *Source {
 // idle waits when no split can be served. It reports whether the pipeline goes
 // on, in which case an empty epoch tells the steps the time.
 func (q *Sequencer) idle() bool {
-	if q.open > 0 {
-		switch first := q.resting.First(); {
-		case q.Clock.due():
-		case first != nil:
-			q.Task.AwaitUntil(first.resumeAt)
-		default:
-			q.Task.Await()
+	if len(q.splits) > 0 {
+		if !q.Clock.due() {
+			q.awaitSplits()
 		}
 		return true
 	}
@@ -151,80 +204,19 @@ func (q *Sequencer) idle() bool {
 	return true
 }
 
-// serve passes on one epoch of the source's first split, or the part of it that
-// came before a deadline or a silence.
-func (q *Sequencer) serve(s *Source) error {
-	next := s.splits.First()
-	if !next.midEpoch {
-		q.prepare(next)
-	}
-	next.midEpoch = true
-	for {
-		b, gaveUp := q.receive(next)
-		if gaveUp {
-			return nil
-		}
-		if b == nil {
-			return q.Task.Job().Context().Err() // only a failed job ends a split without a marker
-		}
-		q.Clock.stamp()
-		end := b.Control
-		if len(b.Elements) > 0 {
-			q.Task.Pass(b, s.Outputs[b.Port])
-		}
-		if end.EndsEpoch {
-			return q.endTurn(next, end)
-		}
-	}
-}
-
-// receive waits for the split's next batch, unless something else needs an epoch.
-func (q *Sequencer) receive(from *split) (b *engine.Batch, gaveUp bool) {
-	var patience time.Time
-	// Another split of an exclusive source must not start while this one is in its call.
-	mayLeave := !from.source.Exclusive || from.source.all.Len() == 1
-	if q.open > 1 && !from.hasSpoken() {
-		patience = time.Now().Add(silenceLimit)
-		defer time.AfterFunc(silenceLimit, q.Task.Interrupt).Stop()
-	}
-	for {
-		othersWait := slices.ContainsFunc(q.absent, (*split).hasSpoken) || !patience.IsZero() && !time.Now().Before(patience)
-		if mayLeave && othersWait && from.feed.inLiveCall.Load() && !from.hasSpoken() {
-			q.excuse(from)
-			return nil, true
-		}
-		b, interrupted := from.feed.lane.PopUnlessInterrupted()
-		if !interrupted || q.Clock.due() {
-			return b, interrupted
-		}
-	}
-}
-
-func (q *Sequencer) endTurn(a *split, end engine.Control) error {
-	a.withdraw()
-	a.served, a.watermark, a.midEpoch = q.epoch, end.Watermark, false
-	a.source.all.Put(a)
-	var event engine.SplitEvent
-	if end.Split != nil {
-		event = *end.Split
-	}
-	if !event.Idle {
-		q.endPasses()
-	}
-	q.Task.Clock = min(q.Task.Clock+event.ClockAdvance, max(q.Task.Clock, element.MaxTime))
-	switch {
-	case event.Ended:
-		q.open--
-		a.source.all.Remove(a)
-	case !event.ResumeAt.IsZero() && !q.drained:
-		a.resumeAt = event.ResumeAt
-		q.resting.Put(a)
-	case event.Idle:
-		q.passing = append(q.passing, a)
+func (q *Sequencer) awaitSplits() {
+	switch first := q.resting.First(); {
+	case q.isWanted(true):
+	case first != nil:
+		q.Task.AwaitUntil(first.resumeAt)
 	default:
-		a.compete()
+		q.Task.Await()
 	}
-	return event.Err
+}
+
+// isWanted reports whether the sequencer has something other to do than to wait for a split.
+func (q *Sequencer) isWanted(betweenEpochs bool) bool {
+	return betweenEpochs && q.checkpointDue() || q.logged && (q.news.Load() || q.Drain.Err() != nil && q.erratic.Err() == nil)
 }
 
 // admitInputs turns the new input of sources into splits. It waits for the
@@ -246,8 +238,8 @@ func (q *Sequencer) admitInputs(reached []*Source) {
 func (q *Sequencer) admit(s *Source) {
 	b := s.Input.Pop()
 	for i := range b.Elements {
-		for _, run := range s.Expand(q.Task.Take(b, i)) {
-			q.add(s, run)
+		for _, part := range s.Expand(q.Task.Take(b, i)) {
+			q.add(s, part)
 		}
 	}
 	if len(b.Elements) > 0 {

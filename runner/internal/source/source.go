@@ -4,14 +4,33 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tiebeam/tiebeam/internal/pack"
+	"github.com/tiebeam/tiebeam/runner/internal/checkpoint"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/pqueue"
 	"github.com/tiebeam/tiebeam/runner/internal/stall"
 )
 
-// Split emits one part of a source into f, and returns when that part is done.
-type Split func(f *Feed)
+// Split is one part of a source.
+type Split struct {
+	// Run emits the part into f, and returns when it is done.
+	Run func(f *Feed)
+	// Pace and Save matter only to a job with a replay log. Save writes what
+	// [Source.Restore] reads.
+	Pace Pace
+	Save func(*checkpoint.Writer, *pack.Encoder)
+}
+
+// Pace says how far the clock has a say in a split.
+type Pace uint8
+
+// The paces.
+const (
+	Steady  Pace = iota // it never waits for long
+	Live                // it may wait, but logs its own decisions
+	Erratic             // its calls, its watermark and its end may go by the clock
+)
 
 // Source is one transform that produces epochs.
 type Source struct {
@@ -27,8 +46,9 @@ type Source struct {
 	Initial Split
 	// Input delivers the elements that Expand turns into splits. It must not
 	// make its producer wait, which may be the sequencer itself.
-	Input  *engine.Lane
-	Expand func(e *element.Element) []Split
+	Input   *engine.Lane
+	Expand  func(e *element.Element) []Split
+	Restore func(*pack.Decoder) Split
 	// Feeds lists the sources whose input an epoch of this one can change, in graph order.
 	Feeds []*Source
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"time"
 
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
@@ -12,15 +13,25 @@ const maxReadAhead = 4
 
 // split is the sequencer's record of a Split.
 type split struct {
-	source                           *Source
-	run                              Split
-	feed                             *Feed // nil until started
-	created                          int64
-	served                           int64 // the last epoch that it supplied, or -1
-	watermark                        int64
-	readAhead                        int
-	midEpoch                         bool      // the sequencer has passed on part of its epoch
-	resumeAt                         time.Time // set while it rests
+	Split
+	source    *Source
+	feed      *Feed              // nil until started
+	stop      context.CancelFunc // drains an erratic one
+	created   int64
+	served    int64 // the last turn that it had, or -1
+	watermark int64
+	readAhead int
+	early     bool      // it was started before its turn
+	midEpoch  bool      // it has been let produce the epoch that is passed on next
+	resumeAt  time.Time // set while it rests
+	passes    bool
+	hand      []*engine.Batch // taken from its lane, for a move in the log
+
+	progress
+	sinceCut int64
+	mark     Mark
+	askedAt  time.Time // for a mark
+
 	place, restPlace, watermarkPlace int
 }
 
@@ -43,10 +54,15 @@ func (a *split) waitedLonger(b *split) bool {
 	return a.served < b.served || a.served == b.served && a.created < b.created
 }
 
-func (q *Sequencer) add(s *Source, run Split) {
-	next := &split{source: s, run: run, created: q.created, served: -1, watermark: s.published}
+func (q *Sequencer) add(s *Source, part Split) {
+	q.enrol(&split{source: s, Split: part, created: q.created, served: -1, watermark: s.published})
 	q.created++
-	q.open++
+}
+
+func (q *Sequencer) enrol(next *split) {
+	s := next.source
+	q.splits[next.created] = next
+	q.paces[next.Pace]++
 	s.all.Put(next)
 	next.compete()
 	if !s.Exclusive {
@@ -58,11 +74,14 @@ func (q *Sequencer) add(s *Source, run Split) {
 // ahead. Read-ahead grows only for a split that is served again and again, so
 // that a thousand files waiting for their time hold no buffers.
 func (q *Sequencer) prepare(next *split) {
-	switch {
+	if next.midEpoch {
+		return
+	}
+	switch next.midEpoch = true; {
 	case next.feed == nil:
 		q.start(next)
-	case next.served < 0:
-		q.early--
+	case next.early:
+		next.early, q.early = false, q.early-1
 	default:
 		next.grant()
 		if !next.source.Exclusive && next.readAhead < maxReadAhead {
@@ -72,7 +91,7 @@ func (q *Sequencer) prepare(next *split) {
 	}
 	for len(q.unstarted) > 0 && (q.unstarted[0].feed != nil || q.early < q.Lookahead) {
 		if first := q.unstarted[0]; first.feed == nil {
-			q.early++
+			first.early, q.early = true, q.early+1
 			q.start(first)
 		}
 		q.unstarted[0] = nil
@@ -90,12 +109,15 @@ func (q *Sequencer) start(next *split) {
 		drain: q.Drain,
 		task:  task, source: next.source, watermark: next.watermark,
 		lane: engine.NewLane(task, q.Task), grants: engine.NewMailbox(q.Task, task),
-		epochSize: q.EpochSize, batchSize: job.Config().BatchSize,
+		epochSize: int64(q.EpochSize), batchSize: job.Config().BatchSize,
 		open: make([]*engine.Batch, len(next.source.Outputs)),
 	}
-	next.feed = feed
+	if next.feed = feed; next.Pace == Erratic {
+		feed.drain, next.stop = context.WithCancel(q.erratic)
+	}
+	feed.startFrom(next)
 	next.grant()
-	task.Start(func() { feed.run(next.run) })
+	task.Start(func() { feed.run(next.Run) })
 }
 
 func (a *split) grant() { a.feed.grants.Push(&engine.Batch{Control: engine.Control{EndsEpoch: true}}) }

@@ -2,12 +2,8 @@
 package tally
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/metrics"
 )
@@ -35,6 +31,21 @@ var (
 	Shed      = metrics.NewCounter("tiebeam", "shed")
 )
 
+// CountShedding adds a step's totals to those three.
+func CountShedding(ctx context.Context, offered, shed int64) {
+	Offered.Inc(ctx, offered)
+	Processed.Inc(ctx, offered-shed)
+	Shed.Inc(ctx, shed)
+}
+
+// Checkpoints and CheckpointBytes count what this process has written. Resumed is 1 if
+// another has run the job before.
+var (
+	Resumed         = metrics.NewCounter("tiebeam", "resumed")
+	Checkpoints     = metrics.NewCounter("tiebeam", "checkpoints")
+	CheckpointBytes = metrics.NewCounter("tiebeam", "checkpoint_bytes")
+)
+
 // ReservedIdle is the share of a job's reserved workers that went unused.
 var ReservedIdle = metrics.NewGauge("tiebeam", "reserved_idle_percent")
 
@@ -42,6 +53,8 @@ var ReservedIdle = metrics.NewGauge("tiebeam", "reserved_idle_percent")
 // context must stay with one goroutine.
 type Tally struct {
 	JobID string
+	// Restored has what the job had counted by the checkpoint that it resumes from.
+	Restored Totals
 
 	mu     sync.Mutex
 	stores []*metrics.Store
@@ -56,50 +69,14 @@ func (t *Tally) Context(parent context.Context, step string) context.Context {
 	return ctx
 }
 
-// Results adds up the stores. Results are sorted by step, namespace and name.
+// Results adds up the stores.
 func (t *Tally) Results() metrics.Results {
-	counters := map[metrics.StepKey]metrics.CounterResult{}
-	distributions := map[metrics.StepKey]metrics.DistributionResult{}
-	gauges := map[metrics.StepKey]metrics.GaugeResult{}
-	extractor := metrics.Extractor{
-		SumInt64: func(l metrics.Labels, v int64) {
-			key := keyOf(l)
-			v += counters[key].Committed
-			counters[key] = metrics.CounterResult{Key: key, Attempted: v, Committed: v}
-		},
-		DistributionInt64: func(l metrics.Labels, count, sum, least, most int64) {
-			key, v := keyOf(l), metrics.DistributionValue{Count: count, Sum: sum, Min: least, Max: most}
-			if before, ok := distributions[key]; ok {
-				b := before.Committed
-				v = metrics.DistributionValue{Count: b.Count + count, Sum: b.Sum + sum, Min: min(b.Min, least), Max: max(b.Max, most)}
-			}
-			distributions[key] = metrics.DistributionResult{Key: key, Attempted: v, Committed: v}
-		},
-		GaugeInt64: func(l metrics.Labels, value int64, at time.Time) {
-			if key := keyOf(l); !at.Before(gauges[key].Committed.Timestamp) {
-				v := metrics.GaugeValue{Value: value, Timestamp: at}
-				gauges[key] = metrics.GaugeResult{Key: key, Attempted: v, Committed: v}
-			}
-		},
-	}
+	totals := Totals{}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	totals.Merge(t.Restored)
 	for _, store := range t.stores {
-		_ = extractor.ExtractFrom(store) // fails only if the extractor has no functions
+		totals.Add(store)
 	}
-	return *metrics.NewResults(sorted(counters), sorted(distributions), sorted(gauges), nil, nil)
-}
-
-func keyOf(l metrics.Labels) metrics.StepKey {
-	return metrics.StepKey{Step: l.Transform(), Namespace: l.Namespace(), Name: l.Name()}
-}
-
-func sorted[R any](results map[metrics.StepKey]R) []R {
-	var list []R
-	for _, key := range slices.SortedFunc(maps.Keys(results), func(a, b metrics.StepKey) int {
-		return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}) {
-		list = append(list, results[key])
-	}
-	return list
+	return totals.results()
 }

@@ -10,6 +10,7 @@ import (
 
 	beam "github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window/trigger"
 
+	"github.com/tiebeam/tiebeam/internal/pack"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/window"
 )
@@ -244,4 +245,23 @@ func (n *Node) Merge(s, other State) {
 	case afterEach:
 		c.finished = n.active(s) == nil
 	}
+}
+
+// Save writes s for a checkpoint.
+func (s State) Save(e *pack.Encoder) {
+	for _, c := range s {
+		e.Int(c.elements)
+		e.Int(c.deadline)
+		e.Bool(c.passed)
+		e.Bool(c.finished)
+	}
+}
+
+// Restore reads what [State.Save] wrote.
+func (n *Node) Restore(d *pack.Decoder) State {
+	s := n.NewState()
+	for i := range s {
+		s[i] = cell{d.Int(), d.Int(), d.Bool(), d.Bool()}
+	}
+	return s
 }

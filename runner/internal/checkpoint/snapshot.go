@@ -1,0 +1,181 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/tiebeam/tiebeam/internal/disk"
+	"github.com/tiebeam/tiebeam/internal/journal"
+	"github.com/tiebeam/tiebeam/internal/pack"
+	"github.com/tiebeam/tiebeam/internal/recoverypb"
+)
+
+// Snapshot is a checkpoint with those that it builds on, all found intact. It is safe
+// for concurrent use. A nil Snapshot is the start of the job, and has no records.
+type Snapshot struct {
+	Number uint64
+	// Final says that the pipeline has run to its end.
+	Final        bool
+	Cursors      journal.Cursors
+	SharedOffset uint64
+
+	fs    disk.FS
+	chain []*stored // from the base on
+}
+
+// stored is the index of one file.
+type stored struct {
+	*recoverypb.Checkpoint
+	path     string
+	size     int64
+	sections map[string][]blockPlace
+	end      *recoverypb.End
+}
+
+type blockPlace struct {
+	offset int64
+	shard  int
+}
+
+// Load returns the newest checkpoint of a pipeline that is intact, or nil. It tells
+// warn of those that it passes over.
+func (d *Dir) Load(pipeline int, warn func(string)) (*Snapshot, error) {
+	scanned, faults := map[uint64]*stored{}, map[uint64]error{}
+	scan := func(number uint64) (*stored, error) {
+		if scanned[number] == nil && faults[number] == nil {
+			scanned[number], faults[number] = d.scan(pipeline, number)
+		}
+		return scanned[number], faults[number]
+	}
+	var damage error
+	for _, number := range slices.Backward(d.numbers[pipeline]) {
+		chain, err := chainOf(number, scan)
+		if errors.Is(err, recoverypb.ErrDamaged) || errors.Is(err, os.ErrNotExist) {
+			damage = err
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		newest := chain[len(chain)-1]
+		if damage != nil {
+			warn(fmt.Sprintf("%v; falling back to %s", damage, newest.path))
+		}
+		return &Snapshot{
+			Number: number, Final: newest.GetFinal(), Cursors: cursorsOf(newest.end), SharedOffset: newest.end.GetSharedOffset(), fs: d.FS, chain: chain,
+		}, nil
+	}
+	if damage != nil {
+		warn(fmt.Sprintf("%v; no earlier checkpoint is intact, so falling back to the start of the input", damage))
+	}
+	return nil, nil
+}
+
+func chainOf(number uint64, scan func(uint64) (*stored, error)) (chain []*stored, err error) {
+	newest, err := scan(number)
+	if err != nil {
+		return nil, err
+	}
+	for n := newest.GetBase(); n < number; n++ {
+		file, err := scan(n)
+		if err != nil {
+			return nil, err
+		}
+		chain = append(chain, file)
+	}
+	return append(chain, newest), nil
+}
+
+func cursorsOf(end *recoverypb.End) journal.Cursors {
+	cursors := journal.Cursors{}
+	for _, c := range end.GetCursors() {
+		cursors[string(c.GetStream())] = c.GetEntries()
+	}
+	return cursors
+}
+
+// scan checks every checksum, since a restore that has begun cannot fall back.
+func (d *Dir) scan(pipeline int, number uint64) (*stored, error) {
+	path := d.pathOf(pipeline, number)
+	file, r, header, err := openFile(d.FS, path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	s := &stored{Checkpoint: header.GetCheckpoint(), path: path, size: r.Size, sections: map[string][]blockPlace{}}
+	if s.GetNumber() != number || s.GetJob() != d.Job.GetId() {
+		return nil, fmt.Errorf("%s has been renamed, or is of another job; move it away", path)
+	}
+	var part recoverypb.Part
+	for blocks := uint64(0); ; blocks++ {
+		offset := r.Offset
+		if err := r.Next(&part); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if s.end = part.GetEnd(); s.end == nil {
+			section := string(part.GetBlock().GetSection())
+			s.sections[section] = append(s.sections[section], blockPlace{offset, int(part.GetBlock().GetShard())})
+		} else if s.end.GetBlocks() != blocks || r.More() {
+			return nil, fmt.Errorf("%s: %w: it has more or fewer parts than it says", path, recoverypb.ErrDamaged)
+		} else {
+			return s, nil
+		}
+	}
+}
+
+// Cursor returns how many entries of a stream the checkpoint has used.
+func (s *Snapshot) Cursor(stream string) uint64 {
+	if s == nil {
+		return 0
+	}
+	return s.Cursors[stream]
+}
+
+// Replay has read take each record of a section since the base. The records of a shard
+// come in order. Owns picks the shards, and may be nil for all.
+func (s *Snapshot) Replay(section string, owns func(shard int) bool, read func(*pack.Decoder)) error {
+	if s == nil {
+		return nil
+	}
+	for _, file := range s.chain {
+		if err := s.read(file, section, owns, read); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Latest is Replay for a section that every checkpoint has whole.
+func (s *Snapshot) Latest(section string, read func(*pack.Decoder)) error {
+	if s == nil {
+		return nil
+	}
+	return s.read(s.chain[len(s.chain)-1], section, nil, read)
+}
+
+func (s *Snapshot) read(from *stored, section string, owns func(int) bool, read func(*pack.Decoder)) error {
+	if len(from.sections[section]) == 0 {
+		return nil
+	}
+	file, err := s.fs.Open(from.path, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	var part recoverypb.Part
+	r := &recoverypb.Reader{File: file, Size: from.size}
+	for _, place := range from.sections[section] {
+		if r.Offset = place.offset; owns != nil && !owns(place.shard) {
+			continue
+		}
+		d := pack.Decoder{Err: r.Next(&part)}
+		for d.Buf = part.GetBlock().GetRecords(); d.Err == nil && d.More(); {
+			read(&d)
+		}
+		if d.Err != nil {
+			return fmt.Errorf("restoring from %s: %w", from.path, d.Err)
+		}
+	}
+	return nil
+}

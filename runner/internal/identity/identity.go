@@ -1,0 +1,117 @@
+// Package identity describes a job, so that no other takes over its checkpoints or its log.
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tiebeam/tiebeam/internal/native"
+	"github.com/tiebeam/tiebeam/internal/recoverypb"
+	"github.com/tiebeam/tiebeam/runner/internal/model"
+)
+
+// Describe returns the steps and the input files of some pipelines that have been tracked.
+func Describe(ctx context.Context, pipelines []model.Pipeline) (*recoverypb.Job, error) {
+	job := new(recoverypb.Job)
+	for _, step := range slices.Concat(pipelines...) {
+		described := &recoverypb.Step{
+			Name: []byte(step.ID()), Wiring: xxhash.Sum64String(wiringOf(step)), Types: xxhash.Sum64String(typesOf(step)),
+			Source: step.Kind == model.Source, Sink: len(step.Outputs) == 0,
+		}
+		if step.Trace != nil {
+			described.Traced = int64(step.Trace.Limit)
+		}
+		settings, inputs := settingsOf(step), map[string]string(nil)
+		if fn := step.Fn(); fn != nil {
+			if own, ok := fn.Recv.(native.Identified); ok {
+				settings, inputs = own.Identity(ctx)
+			}
+		}
+		described.Settings, job.Steps = xxhash.Sum64String(settings), append(job.Steps, described)
+		for name, path := range inputs {
+			input, err := describeFile(name, path)
+			if err != nil {
+				return nil, err
+			}
+			job.Inputs = append(job.Inputs, input)
+		}
+	}
+	return job, nil
+}
+
+// Hash is what replicas must have in common. Each may have files of its own as sinks.
+func Hash(job *recoverypb.Job) uint64 {
+	text := fmt.Sprint(job.GetEpochSize())
+	for _, step := range job.GetSteps() {
+		if text += fmt.Sprint(step.GetName(), step.GetWiring(), step.GetTypes(), step.GetTraced()); !step.GetSink() {
+			text += fmt.Sprint(" ", step.GetSettings())
+		}
+	}
+	return xxhash.Sum64String(text)
+}
+
+// Compare says how a job differs from the one that it would resume.
+func Compare(then, now *recoverypb.Job) error {
+	switch {
+	case then.GetEpochSize() != now.GetEpochSize():
+		return fmt.Errorf("the epoch size was %d, and is now %d", then.GetEpochSize(), now.GetEpochSize())
+	case then.GetRecorded() != now.GetRecorded():
+		return errors.New("a job is recorded from its start to its end, or not at all")
+	case then.GetReplicated() != now.GetReplicated() || now.GetReplicated() && then.GetId() != now.GetId():
+		return errors.New("a job is a replica from its start to its end, with one topic, or not at all")
+	}
+	if err := compareSteps(then.GetSteps(), now.GetSteps()); err != nil {
+		return fmt.Errorf("the pipeline has changed: %w", err)
+	}
+	return compareInputs(then, now, true)
+}
+
+// CompareSources is Compare for a replay, which may add provenance and change the sinks.
+func CompareSources(then, now *recoverypb.Job) error {
+	for _, old := range then.GetSteps() {
+		switch step := find(now.GetSteps(), old); {
+		case !old.GetSource():
+		case step == nil:
+			return fmt.Errorf("the pipeline has changed: it lacks the source %s", old.GetName())
+		case step.GetSettings() != old.GetSettings():
+			return fmt.Errorf("the pipeline has changed: %s has other inputs or settings", old.GetName())
+		}
+	}
+	return compareInputs(then, now, false)
+}
+
+func find(steps []*recoverypb.Step, like *recoverypb.Step) *recoverypb.Step {
+	for _, step := range steps {
+		if string(step.GetName()) == string(like.GetName()) {
+			return step
+		}
+	}
+	return nil
+}
+
+func compareSteps(then, now []*recoverypb.Step) error {
+	for _, step := range now {
+		if find(then, step) == nil {
+			return fmt.Errorf("%s is new", step.GetName())
+		}
+	}
+	for i, old := range then {
+		switch step := find(now, old); {
+		case step == nil:
+			return fmt.Errorf("%s has gone", old.GetName())
+		case step.GetTraced() != old.GetTraced():
+			return fmt.Errorf("%s has another setting of provenance", old.GetName())
+		case step.GetTypes() != old.GetTypes():
+			return fmt.Errorf("%s has other types or states", old.GetName())
+		case step.GetWiring() != old.GetWiring() || i >= len(now) || now[i] != step:
+			return fmt.Errorf("%s has other inputs, windows or triggers, or another place", old.GetName())
+		case step.GetSettings() != old.GetSettings():
+			return fmt.Errorf("%s has other settings", old.GetName())
+		}
+	}
+	return nil
+}
