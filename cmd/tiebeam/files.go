@@ -46,6 +46,8 @@ func (sel *selection) checkFiles(outputs ...output) (size int64, err error) {
 	for _, location := range inputs {
 		p, err := locate(location, broker.Reading)
 		switch {
+		case err != nil && sel.replaying:
+			streams = true // the runner knows whether the recording has it
 		case err != nil:
 			return 0, err
 		case slices.ContainsFunc(written, p.overlaps):

@@ -31,7 +31,7 @@ func main() {
 	if errors.Is(err, syscall.EPIPE) {
 		os.Exit(141) // the reader, such as head, has had enough
 	}
-	if errors.Is(err, errDrained) {
+	if errors.Is(err, errDrained) || errors.Is(err, errStopped) {
 		fmt.Fprintln(os.Stderr, "tiebeam:", err)
 		os.Exit(130)
 	}

@@ -28,6 +28,7 @@ type runCommand struct {
 	memoryLimit, spillDir string
 	strict, fusion        bool
 	provenance            provenanceFlags
+	recovery              recoveryFlags
 	allFlags              *pflag.FlagSet
 }
 
@@ -40,13 +41,15 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 			"there is no --input. Files may be gzipped. The results are the same, in the same order,\n" +
 			"whatever the workers, parallelism and policy.\n\n" +
 			"A broker is kafka://HOST/TOPIC, nats://HOST/SUBJECT or mqtt://HOST/TOPIC.\n\n" +
-			"The first Ctrl-C stops reading and writes the results of the open windows.\nThe second stops at once.",
+			"The first Ctrl-C stops reading and writes the results of the open windows.\nThe second stops at once. With --checkpoint-dir,\n" +
+			"the first stops the job, and the same command resumes it, as it does after a crash.",
 		Example: `  tiebeam run accidents
   tiebeam run accidents --input north.csv.gz --input south.csv.gz --output accidents.jsonl
   tiebeam run accidents --input traffic.csv --provenance
   tiebeam run linear-road --input traffic.csv --history past.csv --format csv
   tiebeam run meter-validation --input meters.csv --rejects rejects.jsonl
   tiebeam run accidents --input kafka://localhost/reports --output mqtt://localhost/accidents
+  tiebeam run accidents --input traffic.csv --output accidents.jsonl --checkpoint-dir state/
   tiebeam gen smart-grid | tiebeam run blackout --input - --min-meters 10`,
 	}
 	r.attach(cmd, r.run)
@@ -63,6 +66,7 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 	flags.BoolVar(&r.strict, "strict", false, "serialize every DoFn and element, as a cluster would")
 	flags.StringVar(&r.runner, "runner", runner.Name, "the Beam runner")
 	r.provenance.attach(flags)
+	r.recovery.attach(flags)
 	r.allFlags = flags
 	return cmd
 }
@@ -74,10 +78,14 @@ func (r *runCommand) options() ([]runner.Option, error) {
 	limit, limitErr := bytesize.OfFlag("memory-limit", r.memoryLimit)
 	policy, policyErr := schedpolicy.ByName(r.policy)
 	options, err := r.provenance.options(r.allFlags)
+	recovery, recoveryErr := r.recovery.options(r.allFlags)
+	if options = append(options, recovery...); r.recovery.drains() {
+		options = append(options, runner.DrainOn(r.drain.started))
+	}
 	return append(options,
 		runner.Workers(r.workers), runner.Parallelism(r.parallelism), runner.Policy(policy), runner.Fusion(r.fusion),
-		runner.Strict(r.strict), runner.MemoryLimit(limit), runner.SpillDir(r.spillDir), runner.DrainOn(r.drain.started),
-	), errors.Join(limitErr, policyErr, err)
+		runner.Strict(r.strict), runner.MemoryLimit(limit), runner.SpillDir(r.spillDir),
+	), errors.Join(limitErr, policyErr, err, recoveryErr)
 }
 
 func (r *runCommand) run(ctx context.Context) error {
@@ -89,7 +97,8 @@ func (r *runCommand) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	size, err := r.checkFiles(output{"--output", r.output}, output{"--forward-graph", r.provenance.forwardGraph})
+	r.replaying = r.recovery.replay != ""
+	size, err := r.checkFiles(output{"--output", r.output}, output{"--replica", r.recovery.replica}, output{"--forward-graph", r.provenance.forwardGraph})
 	if err != nil {
 		return err
 	}
@@ -107,9 +116,11 @@ func (r *runCommand) run(ctx context.Context) error {
 
 	ctx, finishProgress := r.showProgress(ctx, size)
 	start := time.Now()
-	r.drain.armed.Store(true)
+	r.drain.armed.Store(r.recovery.drains())
 	result, err := runner.Run(ctx, p, options...)
-	if finishProgress(); err != nil {
+	if finishProgress(); err != nil && ctx.Err() != nil && r.recovery.dir != "" {
+		return errStopped
+	} else if err != nil {
 		return err
 	}
 	if r.note(r.report(result, time.Since(start))); timed {

@@ -27,6 +27,7 @@ type selection struct {
 	aliases    map[string]string // the names that inputs go by, where those differ
 	rejects    string
 	generated  bool
+	replaying  bool // a recording stands in for the brokers and pipes
 	quiet      bool
 }
 

@@ -27,8 +27,15 @@ func counters(result beam.PipelineResult, except ...string) map[string]int64 {
 func (sel *selection) report(result beam.PipelineResult, elapsed time.Duration) string {
 	main, all := counters(result, historyScope, rejectsScope, graphScope), counters(result)
 	records := main["records_read"]
-	text := fmt.Sprintf("%s: %s from %s in %.2fs (%s records/s)", sel.name, explain.Plural(main["lines_written"], "result"),
-		explain.Plural(records, "record"), elapsed.Seconds(), humanize.Comma(int64(float64(records)/max(elapsed.Seconds(), 1e-6))))
+	text := fmt.Sprintf("%s: %s from %s", sel.name, explain.Plural(main["lines_written"], "result"), explain.Plural(records, "record"))
+	if all["resumed"] > 0 {
+		text += ", with those of earlier runs"
+	} else {
+		text += fmt.Sprintf(" in %.2fs (%s records/s)", elapsed.Seconds(), humanize.Comma(int64(float64(records)/max(elapsed.Seconds(), 1e-6))))
+	}
+	if taken := all["checkpoints"]; taken > 0 {
+		text += fmt.Sprintf("; %s (%s)", explain.Plural(taken, "checkpoint"), humanize.IBytes(uint64(all["checkpoint_bytes"])))
+	}
 	if late := all["dropped_late"]; late > 0 {
 		text += "; dropped " + explain.Plural(late, "late record")
 	}

@@ -54,7 +54,9 @@ var operations = []operation{
 	unary("closure", times(1), func(b *builder, in beam.PCollection) beam.PCollection {
 		var history uint64
 		return beam.ParDo(b.scope, func(it item) item {
-			history = mix(history, it.ID)
+			if !b.resumable { // a checkpoint cannot hold a closure's variables
+				history = mix(history, it.ID)
+			}
 			return it.with(history)
 		}, in)
 	}),

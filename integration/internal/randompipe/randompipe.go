@@ -44,8 +44,9 @@ type stream struct {
 
 type builder struct {
 	*rand.Rand
-	scope   beam.Scope
-	streams []*stream
+	scope     beam.Scope
+	streams   []*stream
+	resumable bool
 }
 
 // maxSize keeps a chain of multiplying operations quick.
@@ -62,7 +63,7 @@ func Written(seed uint64, explained bool, dir string) *Pipeline { return build(s
 
 func build(seed uint64, explained bool, dir string) *Pipeline {
 	p := &Pipeline{Beam: beam.NewPipeline()}
-	b := &builder{Rand: rand.New(rand.NewPCG(seed, 1))}
+	b := &builder{Rand: rand.New(rand.NewPCG(seed, 1)), resumable: dir != ""}
 	wishes := rand.New(rand.NewPCG(seed, 4))
 	apply := func(choices []operation) {
 		op := choices[b.IntN(len(choices))]

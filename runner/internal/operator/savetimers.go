@@ -44,14 +44,6 @@ func (s *timerService) keepState() {
 	})
 }
 
-// originOf is what a due time counts from. That of a TestStream differs from run to run.
-func (s *timerService) originOf(t *timer) int64 {
-	if t.queue == s.byClock {
-		return s.Clock.Origin
-	}
-	return 0
-}
-
 func (s *timerService) saveTimer(w *checkpoint.Writer, e *pack.Encoder, t *timer) {
 	t.changed, t.saved = false, true
 	e.String(t.encodedKey)
@@ -61,7 +53,7 @@ func (s *timerService) saveTimer(w *checkpoint.Writer, e *pack.Encoder, t *timer
 		return
 	}
 	e.Any(t.key)
-	e.Int(t.due - s.originOf(t))
+	e.Int(t.due)
 	e.Uint(t.set)
 	e.Int(t.output)
 	savePane(e, t.pane)
@@ -78,7 +70,7 @@ func (s *timerService) restoreTimer(d *pack.Decoder) {
 		return
 	}
 	t := s.add(id, d.Any(), s.families[id.family] == timers.ProcessingTimeDomain)
-	t.due, t.set, t.output = d.Int()+s.originOf(t), d.Uint(), d.Int()
+	t.due, t.set, t.output = d.Int(), d.Uint(), d.Int()
 	t.pane, t.views, t.cause = restorePane(d), s.recovery.restoreViews(d), s.recovery.restoreNode(d)
 	s.schedule(t)
 }
