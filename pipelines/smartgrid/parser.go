@@ -145,6 +145,11 @@ func (p *parser) findStart(number int64, text []byte) (isRow bool, err error) {
 	if p.format.Channel != "" && p.nem12 == nil && p.table.channel < 0 {
 		return false, fmt.Errorf("channel %s is asked for, but the file has no channels", p.format.Channel)
 	}
+	return isRow, p.followTable()
+}
+
+// followTable sets what the layout means for times and numbers.
+func (p *parser) followTable() (err error) {
 	p.numbers.delimiter, p.clock.countsHours = p.delimiter, p.table.countsHours
 	if p.format.Stamps == End && p.nem12 == nil && !p.table.hasIntervals() {
 		p.clock.early = time.Millisecond
@@ -152,7 +157,7 @@ func (p *parser) findStart(number int64, text []byte) (isRow bool, err error) {
 	if p.format.TimeZone != "" {
 		p.clock.zone, err = time.LoadLocation(p.format.TimeZone)
 	}
-	return isRow, err
+	return err
 }
 
 // lookAhead shows visit some cells of every row, until it returns true.
