@@ -17,7 +17,8 @@ type Lines struct {
 	err   error
 
 	buffer     []byte
-	start, end int // the unread part of buffer
+	dropped    int64 // the text before buffer
+	start, end int   // the unread part of buffer
 	// The next line feed and carriage return in the unread part, or end if it
 	// has none. Remembering them keeps a file with only one kind from being
 	// searched again for the other.
@@ -66,6 +67,7 @@ func (l *Lines) find(c byte, from int) int {
 
 func (l *Lines) fill() {
 	if l.start > 0 {
+		l.dropped += int64(l.start)
 		l.start, l.end = 0, copy(l.buffer, l.buffer[l.start:l.end])
 	}
 	if l.end == len(l.buffer) {

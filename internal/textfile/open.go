@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
 
@@ -66,21 +65,28 @@ func WithProgress(ctx context.Context, report func(bytes int)) context.Context {
 }
 
 // Open returns the lines of the file at path. Reading stops when ctx ends.
-func Open(ctx context.Context, path string) (*Lines, error) {
-	raw := &rawReader{ctx: ctx, file: os.Stdin, stream: IsStream(path)}
-	raw.report, _ = ctx.Value(progressKey{}).(func(int))
-	if path != Stdin {
-		var err error
-		if raw.file, err = open(ctx, path); err != nil {
-			return nil, withoutPath(err)
-		}
+func Open(ctx context.Context, path string) (*Lines, error) { return OpenAt(ctx, path, Place{}) }
+
+// OpenAt is [Open] from a place on. What it skips counts as progress.
+func OpenAt(ctx context.Context, path string, at Place) (*Lines, error) {
+	raw, err := openRaw(ctx, path)
+	if err != nil {
+		return nil, err
 	}
-	text, err := decode(raw, 0)
+	stored := bufio.NewReaderSize(raw, bufferSize)
+	text, err := decode(stored, 0)
+	switch {
+	case err != nil || at.Offset == 0:
+	case text == io.Reader(stored):
+		err = raw.skip(stored, at.Offset)
+	default:
+		err = discard(text, at.Offset)
+	}
 	if err != nil {
 		raw.close()
 		return nil, err
 	}
-	return &Lines{text: text, close: raw.close, buffer: make([]byte, bufferSize)}, nil
+	return linesAt(text, at, raw.close), nil
 }
 
 // Again returns the lines of a file for a look ahead. They end at any error, and
@@ -98,35 +104,6 @@ func Again(ctx context.Context, path string) iter.Seq[[]byte] {
 			}
 		}
 	}
-}
-
-// open gives up when ctx ends, since a named pipe does not open until it has a writer.
-func open(ctx context.Context, path string) (*os.File, error) {
-	var file *os.File
-	done := make(chan error)
-	go func() {
-		var err error
-		file, err = os.Open(path)
-		select {
-		case done <- err:
-		case <-ctx.Done():
-			_ = file.Close() // nobody is left to read it
-		}
-	}()
-	select {
-	case err := <-done:
-		return file, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
-// withoutPath drops the path, which the caller's message already has.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 var foreignFormats = []struct{ magic, name string }{
@@ -182,56 +159,4 @@ func (g gzipErrors) Read(p []byte) (int, error) {
 		err = fmt.Errorf("the gzip data is damaged or cut short: %w", err)
 	}
 	return n, err
-}
-
-// rawReader reads a file's bytes until its context ends.
-type rawReader struct {
-	ctx     context.Context
-	file    *os.File
-	stream  bool
-	report  func(int)
-	scratch []byte
-}
-
-func (r *rawReader) Read(p []byte) (n int, err error) {
-	switch {
-	case r.ctx.Err() != nil:
-		return 0, context.Cause(r.ctx)
-	case r.stream:
-		n, err = r.readStream(p)
-	default:
-		n, err = r.file.Read(p)
-	}
-	if r.report != nil {
-		r.report(n)
-	}
-	return n, withoutPath(err)
-}
-
-// readStream reads on another goroutine, since a read of standard input cannot
-// be interrupted. After a cancellation that goroutine keeps the scratch buffer.
-func (r *rawReader) readStream(p []byte) (int, error) {
-	if r.scratch == nil {
-		r.scratch = make([]byte, bufferSize)
-	}
-	var n int
-	done := make(chan error, 1)
-	into := r.scratch[:min(len(p), bufferSize)]
-	go func() {
-		var err error
-		n, err = r.file.Read(into)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(p, into[:n]), err
-	case <-r.ctx.Done():
-		return 0, context.Cause(r.ctx)
-	}
-}
-
-func (r *rawReader) close() {
-	if r.file != os.Stdin {
-		_ = r.file.Close() // nothing was written
-	}
 }

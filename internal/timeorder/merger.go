@@ -47,6 +47,9 @@ func (m *Merger[T]) SetIdle(lane int, idle bool) { m.lanes[lane].idle = idle && 
 // Idle reports whether the lane is so.
 func (m *Merger[T]) Idle(lane int) bool { return m.lanes[lane].idle }
 
+// Ended reports whether the lane has.
+func (m *Merger[T]) Ended(lane int) bool { return m.lanes[lane].ended }
+
 // Behind returns the lane that holds the others back, or -1 if all are idle or have ended.
 func (m *Merger[T]) Behind() int {
 	behind := -1
