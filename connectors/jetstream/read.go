@@ -47,7 +47,7 @@ func open(ctx context.Context, a *broker.Address) (source broker.Source, err err
 			source.Close()
 			return source, err
 		}
-		part := broker.Partition{Read: p.read, CaughtUp: p.caughtUp}
+		part := broker.Partition{Read: p.read, CaughtUp: p.caughtUp, Span: p.span(), Seek: p.seek}
 		if len(subjects) > 1 {
 			part.Suffix = "[" + subject + "]"
 		}
@@ -65,6 +65,40 @@ func (p *partition) locate(ctx context.Context) (err error) {
 		p.last.Store(p.end)
 	}
 	return err
+}
+
+// span leaves out what the stream had dropped when it was opened.
+func (p *partition) span() broker.Span {
+	dropped := max(p.stream.CachedInfo().State.FirstSeq, 1) - 1
+	return broker.Span{After: int64(max(p.last.Load(), dropped)), Last: int64(p.end)}
+}
+
+func (p *partition) seek(ctx context.Context, to broker.Span) error {
+	if to == p.span() {
+		return nil
+	}
+	after := uint64(to.After)
+	p.last.Store(after)
+	if p.end = uint64(to.Last); p.done() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
+	defer cancel()
+	stream, err := p.Stream(ctx, p.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return err
+	}
+	switch now := stream.CachedInfo().State; {
+	case now.LastSeq < after:
+		return errReplaced
+	case now.FirstSeq <= after+1:
+	case p.whole:
+		return fmt.Errorf("the stream no longer has messages %d to %d, which the job needs to go on", after+1, now.FirstSeq-1)
+	default:
+		// They may all be of other subjects, and a quiet subject must not keep a job from resuming.
+		log.Warnf(ctx, "tiebeam: %s: the stream no longer has messages %d to %d; any of %s among them are lost", p.address.Name, after+1, now.FirstSeq-1, p.subject)
+	}
+	return nil
 }
 
 func (p *partition) latest(ctx context.Context) (uint64, error) {

@@ -50,7 +50,10 @@ func open(ctx context.Context, a *broker.Address) (source broker.Source, err err
 	for number := range int32(t.partitions) {
 		p := &partition{topic: t, number: number, end: ends[a.Topic][number].Offset}
 		p.next.Store(starts[a.Topic][number].Offset)
-		source.Partitions = append(source.Partitions, broker.Partition{Suffix: fmt.Sprintf("[%d]", number), Read: p.read, CaughtUp: p.caughtUp})
+		source.Partitions = append(source.Partitions, broker.Partition{
+			Suffix: fmt.Sprintf("[%d]", number), Read: p.read, CaughtUp: p.caughtUp,
+			Span: broker.Span{After: p.next.Load(), Last: p.end}, Seek: p.seek,
+		})
 	}
 	return source, nil
 }
@@ -65,6 +68,14 @@ func (t *topic) offsets(ctx context.Context) (starts, ends kadm.ListedOffsets, e
 			return starts, ends, err
 		}
 	}
+}
+
+// seek leaves it to the first fetch to find that the offset is gone. A message's
+// number is the offset of the next.
+func (p *partition) seek(_ context.Context, to broker.Span) error {
+	p.next.Store(to.After)
+	p.end = to.Last
+	return nil
 }
 
 func (p *partition) caughtUp(ctx context.Context) bool {

@@ -43,12 +43,13 @@ func Write(s beam.Scope, url string, col beam.PCollection) {
 	transforms.WriteLines(s.Scope("mqtt.Write"), broker.Require(scheme, url, broker.Writing), col)
 }
 
-// inFlight is the messages that the broker may send ahead of their acknowledgements.
-const inFlight = 2000
+const inFlight = broker.MaxUnacknowledged
 
 type connection struct {
 	*autopaho.ConnectionManager
 	limits *paho.ConnackProperties
+	// hadSession says that the broker knew the client id at the first connection.
+	hadSession bool
 	// renewed gets a signal when the broker has come back without the session.
 	renewed chan struct{}
 }
@@ -65,7 +66,7 @@ func connect(ctx context.Context, a *broker.Address, client paho.ClientConfig, k
 	config.OnConnectError = func(err error) { offer(first, inWords(err)) }
 	config.OnConnectionUp = func(_ *autopaho.ConnectionManager, ack *paho.Connack) {
 		if !began.Swap(true) {
-			c.limits = cmp.Or(ack.Properties, new(paho.ConnackProperties))
+			c.limits, c.hadSession = cmp.Or(ack.Properties, new(paho.ConnackProperties)), ack.SessionPresent
 			offer(first, nil)
 		} else if outage.Up(); !ack.SessionPresent {
 			log.Warnf(ctx, "tiebeam: %s: the broker has forgotten the session, so messages may be lost or repeated; turn on its persistence", a.Name)
