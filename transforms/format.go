@@ -15,6 +15,13 @@ type Format[T any] interface {
 }
 
 // Parser reads the lines of one file or partition.
+//
+// One that implements [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler] lets a
+// job resume in the middle of its input. MarshalBinary is called between two lines, and
+// returns all that the lines so far mean for those to come, which may be nothing.
+// UnmarshalBinary is called on a new parser, after Begin if it is [InputAware]. With any
+// other parser, a job that resumes parses its input again from the start, and keeps
+// all that it has read from a pipe or MQTT for that.
 type Parser interface {
 	// ParseLine takes the next line, without its ending. Lines count from 1. The
 	// text is valid until ParseLine returns. An error condemns the line, with all

@@ -104,7 +104,7 @@ func Read[T any, F Format[T]](s beam.Scope, format F, options ReadOptions, input
 	if fn.Inputs = names; err != nil {
 		panic(fmt.Errorf("%v: %w", s, err))
 	}
-	return beam.ParDo2(s, fn, beam.CreateList(s, names), bind[T](beam.TType))
+	return beam.ParDo2(s, fn, beam.ParDo(s, &inputsFn{Inputs: names}, beam.Impulse(s)), bind[T](beam.TType))
 }
 
 // ReadFiles is [Read] with the zero [ReadOptions].

@@ -1,6 +1,7 @@
 package transforms
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"reflect"
@@ -19,43 +20,81 @@ const (
 	enoughTies         = 100_000
 )
 
+// fileReader reads a file or a pipe.
+type fileReader[T any] struct {
+	*reading[T]
+	path   string
+	isPipe bool
+	in     *intake[T]
+	merger *timeorder.Merger[T] // nil if no record has to wait
+	keeper *fileKeeper[T]       // nil in a plain run
+}
+
 func (r *reading[T]) readFile(path string) error {
+	f := &fileReader[T]{reading: r, path: path, isPipe: isPipe(r.job, r.label, path) || r.from != nil && r.from.File.Pipe != nil}
 	input := Input{Name: textfile.NameIn(r.ctx, path)}
-	if !textfile.IsStream(path) {
+	if !f.isPipe {
 		input.Lines = textfile.Again(r.ctx, path)
+		if r.recovery != nil {
+			input.Lines = textfile.Again(r.job, path) // a drain must not change what a look ahead finds
+		}
 		if r.clock == nil {
 			native.Rush(r.job)
 		}
 	}
-	in := r.newLane(input)
-	switch {
-	case r.Sort == SortAlways || r.Sort == SortAuto && input.Lines != nil && r.goesBack(input):
-		return r.sortFile(path, in)
-	case in.disorder > 0:
-		merger, emit := timeorder.NewMerger[T](1, in.disorder), r.emit
-		err := r.scan(path, in, func(item *timeorder.Item[T]) error { merger.Add(item); merger.Release(emit); return nil })
+	f.in = r.newLane(input)
+	// Only a file that is not sorted has a bookmark.
+	sorts := r.from == nil && (r.Sort == SortAlways || r.Sort == SortAuto && !f.isPipe && r.goesBack(input))
+	if !sorts && f.in.disorder > 0 {
+		f.merger = timeorder.NewMerger[T](1, f.in.disorder)
+	}
+	if r.recovery != nil {
+		if err := f.keep(sorts); err != nil {
+			return &LineError{File: input.Name, Err: err}
+		}
+	}
+	switch merger, emit := f.merger, r.emit; {
+	case sorts:
+		return f.sort()
+	case merger != nil:
+		err := f.scan(func(item *timeorder.Item[T]) error { merger.Add(item); merger.Release(emit); return nil })
 		if err == nil {
 			merger.Flush(emit)
 		}
 		return err
 	}
-	return r.scan(path, in, func(item *timeorder.Item[T]) error { r.emit(item); return nil })
+	return f.scan(func(item *timeorder.Item[T]) error { r.emit(item); return nil })
+}
+
+func (f *fileReader[T]) open() (*textfile.Lines, error) {
+	if f.keeper != nil {
+		return f.keeper.open()
+	}
+	return textfile.Open(f.ctx, f.path)
 }
 
 // scan gives take the records of the file, up to its end or a drain.
-func (r *reading[T]) scan(path string, in *intake[T], take func(*timeorder.Item[T]) error) error {
-	lines, err := textfile.Open(r.ctx, path)
+func (f *fileReader[T]) scan(take func(*timeorder.Item[T]) error) error {
+	in, keeper := f.in, f.keeper
+	lines, err := f.open()
 	if err != nil {
 		return &LineError{File: in.name, Err: err}
 	}
 	defer lines.Close()
-	for number := int64(1); ; number++ {
+	for number := in.lines + 1; ; number++ {
+		if keeper != nil && (number > keeper.freeLines || keeper.wanted.Load()) {
+			if stops, err := keeper.betweenLines(lines); err != nil {
+				return &LineError{File: in.name, Line: number, Err: err}
+			} else if stops {
+				return nil
+			}
+		}
 		text, err := lines.Next()
 		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF):
 			return in.finish()
-		case r.drained(err):
+		case f.drained(err), errors.Is(err, textfile.ErrDrained):
 			return nil
 		default:
 			return &LineError{File: in.name, Line: number, Err: err}
@@ -92,10 +131,10 @@ func (r *reading[T]) goesBack(input Input) bool {
 	return false
 }
 
-func (r *reading[T]) sortFile(path string, in *intake[T]) error {
+func (f *fileReader[T]) sort() error {
 	encoder, decoder := beam.NewElementEncoder(reflect.TypeFor[T]()), beam.NewElementDecoder(reflect.TypeFor[T]())
 	sorter := &timeorder.Sorter[T]{
-		RunSize: max(sortMemory/r.inputs, minRun), Dir: r.TempDir,
+		RunSize: max(sortMemory/f.inputs, minRun), Dir: f.TempDir,
 		Encode: func(v T, w io.Writer) error { return encoder.Encode(v, w) },
 		Decode: func(r io.Reader) (T, error) {
 			decoded, err := decoder.Decode(r)
@@ -104,15 +143,25 @@ func (r *reading[T]) sortFile(path string, in *intake[T]) error {
 		},
 	}
 	defer sorter.Close()
-	in.disorder = anyDisorder
-	if err := r.scan(path, in, sorter.Add); err != nil {
+	f.in.disorder = anyDisorder
+	if err := f.scan(sorter.Add); err != nil {
 		return err
 	}
 	// After a drain, the part of a file that has been read may lack whole sensors.
-	isStream := textfile.IsStream(path)
-	return sorter.Drain(func(item *timeorder.Item[T]) {
-		if isStream || r.ctx.Err() == nil {
-			r.emit(item)
+	var logErr error
+	emitted, stops := int64(0), false
+	err := sorter.Drain(func(item *timeorder.Item[T]) {
+		switch {
+		case f.isPipe || stops:
+		case f.keeper == nil:
+			stops = f.ctx.Err() != nil
+		default:
+			stops, logErr = f.keeper.betweenSorted(emitted)
+		}
+		if !stops {
+			f.emit(item)
+			emitted++
 		}
 	})
+	return cmp.Or(logErr, err)
 }

@@ -29,12 +29,12 @@ var (
 type readFn[T any, F Format[T]] struct {
 	Format  F
 	Options ReadOptions
-	Inputs  []string
-	URLs    map[string]string // by the name that the element has
+	Inputs  inputList
+	URLs    map[string]string // by the name in Inputs
 }
 
-func (f *readFn[T, F]) CreateInitialRestriction(input string) offsetrange.Restriction {
-	if f.URLs[input] != "" || f.Options.Pace > 0 || textfile.IsStream(input) {
+func (f *readFn[T, F]) CreateInitialRestriction(ctx context.Context, label string) offsetrange.Restriction {
+	if input := f.Inputs.find(ctx, label); f.URLs[input] != "" || f.Options.Pace > 0 || isPipe(ctx, label, input) {
 		return offsetrange.Restriction{End: math.MaxInt64} // tells the runner that it may have to wait
 	}
 	return offsetrange.Restriction{End: 1}
@@ -58,7 +58,7 @@ type latestTime struct{ time beam.EventTime }
 func (l *latestTime) CurrentWatermark() time.Time { return l.time.ToTime() }
 
 func (f *readFn[T, F]) ProcessElement(
-	ctx context.Context, latest *latestTime, tracker *sdf.LockRTracker, input string,
+	ctx context.Context, latest *latestTime, tracker *sdf.LockRTracker, label string,
 	emit func(beam.EventTime, beam.T), reject func(beam.EventTime, Reject),
 ) error {
 	if !tracker.TryClaim(tracker.GetRestriction().(offsetrange.Restriction).End - 1) {
@@ -66,9 +66,10 @@ func (f *readFn[T, F]) ProcessElement(
 	}
 	untilDrain, stop := native.UntilDrain(ctx)
 	defer stop()
+	input := f.Inputs.find(ctx, label)
 	r := &reading[T]{
 		ReadOptions: f.Options, format: f.Format, inputs: len(f.Inputs), index: slices.Index(f.Inputs, input), job: ctx, ctx: untilDrain,
-		latest: latest, records: emit, rejects: reject, place: native.TrackerOf(ctx),
+		latest: latest, records: emit, rejects: reject, place: native.TrackerOf(ctx), label: label, recovery: native.RecoveryOf(ctx),
 	}
 	if r.place == nil {
 		r.place = new(native.Tracker)
@@ -76,12 +77,17 @@ func (f *readFn[T, F]) ProcessElement(
 	if r.Pace > 0 {
 		r.clock = replay.In(ctx, r.Pace)
 	}
-	defer func() { recordsRead.Inc(ctx, r.count) }()
-	var err error
-	if url := f.URLs[input]; url != "" {
-		err = r.readTopic(url)
-	} else {
+	defer r.flushCount()
+	err := r.loadBookmark()
+	switch url := f.URLs[input]; {
+	case err != nil:
+		err = &LineError{File: textfile.NameIn(ctx, input), Err: err}
+	case url == "":
 		err = r.readFile(input)
+	case r.recovery == nil:
+		err = r.readTopic(url)
+	default:
+		err = r.readTopicByPlans(url)
 	}
 	if r.drained(err) {
 		return nil
@@ -101,9 +107,20 @@ type reading[T any] struct {
 	records func(beam.EventTime, beam.T)
 	rejects func(beam.EventTime, Reject)
 	place   *native.Tracker
+	lanes   []*intake[T]
 	origins []*meta.Origin // by lane
 	clock   *replay.Clock
-	count   int64
+	pacing  bool  // the first record has started the clock
+	count   int64 // of the records that recordsRead lacks
+
+	label    string
+	recovery *native.Recovery // nil in a plain run
+	from     *bookmark[T]     // nil at the start of the input
+}
+
+func (r *reading[T]) flushCount() {
+	recordsRead.Inc(r.job, r.count)
+	r.count = 0
 }
 
 func (r *reading[T]) drained(err error) bool {
@@ -113,7 +130,7 @@ func (r *reading[T]) drained(err error) bool {
 // newLane returns the intake of the file, or of the next partition.
 func (r *reading[T]) newLane(input Input) *intake[T] {
 	in, origin := r.newIntake(input), native.FileOrigin(input.Name, r.place.Step)
-	in.lane, r.origins = len(r.origins), append(r.origins, origin)
+	in.lane, r.lanes, r.origins = len(r.lanes), append(r.lanes, in), append(r.origins, origin)
 	if r.KeepGoing {
 		in.setAside = func(reject Reject) {
 			linesRejected.Inc(r.job, 1)
@@ -126,16 +143,18 @@ func (r *reading[T]) newLane(input Input) *intake[T] {
 
 func (r *reading[T]) emit(item *timeorder.Item[T]) {
 	t := beam.EventTime(item.Time)
-	if r.clock != nil && r.count > 0 && t > r.latest.time {
+	if r.pacing && t > r.latest.time {
 		r.latest.time = t // so that the results up to here do not wait too
 		native.Lull(r.job)
 		r.clock.Await(r.ctx, item.Time)
 	}
+	startsClock := r.clock != nil && !r.pacing && !r.repeating()
 	r.latest.time, r.place.Origin, r.place.Position = t, r.origins[item.Lane], item.Position
 	r.records(t, item.Value)
 	// The first record gets through only after all earlier input, such as a table
 	// that is loaded before the run. The replay begins then.
-	if r.count++; r.clock != nil && r.count == 1 {
+	if r.count++; startsClock {
+		r.pacing = true
 		r.clock.Due(item.Time)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/timeorder"
@@ -22,13 +22,19 @@ type topicReader[T any] struct {
 	partitions []*partition[T]
 	merger     *timeorder.Merger[T]
 	news       chan struct{}
-	release    func(*timeorder.Item[T])
+	// wake ends a wait for partitions. It is nil in a plain run.
+	wake    chan struct{}
+	release func(*timeorder.Item[T])
+	taken   int64 // messages
 }
 
 type partition[T any] struct {
 	broker.Partition
 	*intake[T]
-	inbox chan broker.Message // closed at its end
+	inbox  chan broker.Message // closed at its end
+	closed atomic.Bool
+	// hand has the messages that have left the inbox to be counted for a plan.
+	hand []broker.Message
 }
 
 func (r *reading[T]) readTopic(url string) error {
@@ -41,62 +47,79 @@ func (r *reading[T]) readTopic(url string) error {
 		return &LineError{File: address.Name, Err: err}
 	}
 	defer source.Close()
-
+	t := r.newTopicReader(address, source.Partitions)
 	// A drain ends only the fetching. What has been fetched may have been
 	// acknowledged, and is still read.
-	merging, stopMerging := context.WithCancelCause(r.job)
-	fetching, stopFetching := context.WithCancel(r.ctx)
-	var fetchers sync.WaitGroup
-	defer func() { stopMerging(nil); stopFetching(); fetchers.Wait() }()
+	return t.run(r.ctx, t.merge)
+}
 
+func (r *reading[T]) newTopicReader(address *broker.Address, partitions []broker.Partition) *topicReader[T] {
 	t := &topicReader[T]{
 		reading: r, address: address, news: make(chan struct{}, 1), release: r.emit,
-		merger: timeorder.NewMerger[T](len(source.Partitions), r.MaxDisorder.Milliseconds()),
+		merger: timeorder.NewMerger[T](len(partitions), r.MaxDisorder.Milliseconds()),
 	}
-	for _, from := range source.Partitions {
-		p := &partition[T]{from, r.newLane(Input{Name: address.Name + from.Suffix}), make(chan broker.Message, inboxSize)}
-		t.partitions = append(t.partitions, p)
+	for _, from := range partitions {
+		in := r.newLane(Input{Name: address.Name + from.Suffix})
+		t.partitions = append(t.partitions, &partition[T]{Partition: from, intake: in, inbox: make(chan broker.Message, inboxSize)})
+	}
+	return t
+}
+
+// run fills the inboxes until fetching ends, while merge empties them.
+func (t *topicReader[T]) run(fetching context.Context, merge func(context.Context) error) error {
+	merging, stopMerging := context.WithCancelCause(t.job)
+	fetching, stopFetching := context.WithCancel(fetching)
+	var fetchers sync.WaitGroup
+	defer func() { stopMerging(nil); stopFetching(); fetchers.Wait() }()
+	for _, p := range t.partitions {
 		fetchers.Go(func() {
-			defer t.announce()
+			defer signal(t.news)
 			if err := p.Read(fetching, func(m broker.Message) { t.deliver(merging, p, m) }); err != nil {
 				stopMerging(&LineError{File: p.name, Err: err})
-			} else {
+			} else if merging.Err() == nil {
 				close(p.inbox)
+				p.closed.Store(true)
 			}
 		})
 	}
-	if err = t.merge(merging); err == nil {
+	err := merge(merging)
+	if err == nil {
 		t.merger.Flush(t.release)
 	}
 	return err
 }
 
 func (t *topicReader[T]) deliver(ctx context.Context, p *partition[T], m broker.Message) {
+	if ctx.Err() != nil {
+		return // none may follow one that was dropped
+	}
 	select {
 	case p.inbox <- m:
-		t.announce()
+		signal(t.news)
 	case <-ctx.Done():
 	}
 }
 
-func (t *topicReader[T]) announce() {
+func signal(to chan struct{}) {
 	select {
-	case t.news <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }
 
+// goesOn reports whether a partition is open, and the limit allows another message.
+func (t *topicReader[T]) goesOn() bool {
+	return (t.address.Limit == 0 || t.taken < t.address.Limit) &&
+		slices.ContainsFunc(t.partitions, func(p *partition[T]) bool { return !t.merger.Ended(p.lane) })
+}
+
 func (t *topicReader[T]) merge(ctx context.Context) error {
-	for open, taken := len(t.partitions), int64(0); open > 0 && (t.address.Limit == 0 || taken < t.address.Limit); {
-		p, m, more, err := t.next(ctx)
-		switch {
-		case err != nil:
-		case more:
-			taken++
-			err = t.take(p, m)
-		default:
-			open--
-			if t.merger.End(p.lane); t.ctx.Err() == nil {
+	for t.goesOn() {
+		p, _, err := t.await(ctx)
+		if p != nil {
+			if m, more := <-p.inbox; more {
+				err = t.take(p, m)
+			} else if t.merger.End(p.lane); t.ctx.Err() == nil {
 				err = p.finish()
 			}
 		}
@@ -109,6 +132,7 @@ func (t *topicReader[T]) merge(ctx context.Context) error {
 }
 
 func (t *topicReader[T]) take(p *partition[T], m broker.Message) error {
+	t.taken++
 	p.floor = t.merger.Released()
 	for rest, more := m.Data, len(m.Data) > 0; more; more = len(rest) > 0 {
 		line := rest
@@ -125,65 +149,4 @@ func (t *topicReader[T]) take(p *partition[T], m broker.Message) error {
 		}
 	}
 	return nil
-}
-
-// next waits for a message of the partition that is furthest behind, or for its end.
-//
-// Once records have waited for IdleAfter, the partitions that the broker says are
-// empty become idle. Once nothing at all has come for that long, as in an outage,
-// none is idle any more: whichever came back first would make the others late.
-func (t *topicReader[T]) next(ctx context.Context) (p *partition[T], m broker.Message, more bool, err error) {
-	var patience <-chan time.Time
-	wasHeldUp := false
-	for {
-		someIdle := t.recall(t.merger.Behind() < 0)
-		p = t.partitions[t.merger.Behind()]
-		select {
-		case m, more = <-p.inbox:
-			return p, m, more, nil
-		default:
-		}
-		heldUp := t.address.IdleAfter > 0 && !t.address.UntilEnd && len(t.partitions) > 1 &&
-			(t.merger.Blocked() || slices.ContainsFunc(t.partitions, (*partition[T]).hasMail))
-		if heldUp && !wasHeldUp || patience == nil && (heldUp || someIdle) {
-			patience = time.After(t.address.IdleAfter)
-		}
-		wasHeldUp = heldUp
-		select {
-		case <-t.news:
-		case <-ctx.Done():
-			return nil, m, false, context.Cause(ctx)
-		case <-patience:
-			if patience = nil; heldUp {
-				t.excuse(ctx)
-			} else {
-				t.recall(true)
-			}
-		}
-	}
-}
-
-func (p *partition[T]) hasMail() bool { return len(p.inbox) > 0 }
-
-// recall ends the idleness of all partitions, or of those that have spoken.
-func (t *topicReader[T]) recall(all bool) (someIdle bool) {
-	for i, p := range t.partitions {
-		if t.merger.Idle(i) {
-			t.merger.SetIdle(i, !all && !p.hasMail())
-			someIdle = someIdle || t.merger.Idle(i)
-		}
-	}
-	return someIdle
-}
-
-func (t *topicReader[T]) excuse(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
-	defer cancel()
-	for i, p := range t.partitions {
-		if !t.merger.Idle(i) && !p.hasMail() && p.CaughtUp(ctx) {
-			t.merger.SetIdle(i, true)
-		}
-	}
-	t.recall(false)
-	t.merger.Release(t.release)
 }

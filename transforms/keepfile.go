@@ -1,0 +1,114 @@
+package transforms
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+
+	"github.com/tiebeam/tiebeam/internal/journal"
+	"github.com/tiebeam/tiebeam/internal/textfile"
+)
+
+// drainCheckLines is how often a file looks for a drain.
+const drainCheckLines = 256
+
+// fileMark is stored.
+type fileMark struct {
+	Place textfile.Place
+	Pipe  *textfile.Logged // nil for a regular file
+}
+
+// fileStop is where a drain has ended a regular file. It is stored.
+type fileStop struct {
+	Lines int64
+	// Sorted is the records that a sorted file has emitted.
+	Sorted int64
+}
+
+// fileKeeper leaves a file's bookmarks, and logs where a drain ends it.
+type fileKeeper[T any] struct {
+	*fileReader[T]
+	wanted *atomic.Bool
+	// freeLines may be read before betweenLines is due, unless a bookmark is wanted.
+	freeLines int64
+
+	pipe   *textfile.Pipe // logs the drain too; nil for a regular file
+	drains decisions[fileStop]
+	stop   *fileStop // nil until there has been a drain
+}
+
+// keep prepares f for a job that takes checkpoints, records or replays.
+func (f *fileReader[T]) keep(sorts bool) (err error) {
+	k := &fileKeeper[T]{fileReader: f, wanted: new(atomic.Bool)}
+	if f.keeper = k; !sorts {
+		k.wanted = f.bookmarkWanted()
+	}
+	if f.isPipe {
+		k.freeLines = math.MaxInt64
+		k.pipe = &textfile.Pipe{Path: f.path, Log: f.recovery.Log, Stream: streamName(f.recovery, f.label, textStream), Job: f.job, UntilDrain: f.ctx}
+	} else {
+		k.drains.Stream = f.stream(drainStream, 0)
+		if k.stop, err = k.drains.next(); err != nil {
+			return err
+		}
+	}
+	return f.restore(f.merger)
+}
+
+func (k *fileKeeper[T]) open() (*textfile.Lines, error) {
+	from := fileMark{Pipe: new(textfile.Logged)}
+	if k.from != nil {
+		from = k.from.File
+	}
+	if k.pipe == nil {
+		return textfile.OpenAt(k.job, k.path, from.Place)
+	}
+	if from.Pipe == nil {
+		return nil, errNowAPipe
+	}
+	return k.pipe.Open(from.Place, *from.Pipe)
+}
+
+var errNowAPipe = errors.New("it is a pipe, but was a file when the checkpoint was taken")
+
+// betweenLines leaves a bookmark if one is wanted, and reports whether a drain ends the file here.
+func (k *fileKeeper[T]) betweenLines(lines *textfile.Lines) (stops bool, err error) {
+	if k.wanted.Load() {
+		err = k.markAt(lines.Place())
+	}
+	if err != nil || k.pipe != nil {
+		return false, err
+	}
+	read := k.in.lines
+	if err := k.logDrain(fileStop{Lines: read}); err != nil {
+		return false, err
+	}
+	if k.stop == nil {
+		k.freeLines = read + drainCheckLines
+		return false, nil
+	}
+	k.freeLines = k.stop.Lines
+	return read >= k.stop.Lines, nil
+}
+
+// betweenSorted reports whether a drain ends a sorted file after so many records.
+func (k *fileKeeper[T]) betweenSorted(emitted int64) (stops bool, err error) {
+	err = k.logDrain(fileStop{Lines: math.MaxInt64, Sorted: emitted})
+	return err != nil || k.stop != nil && emitted >= k.stop.Sorted, err
+}
+
+func (k *fileKeeper[T]) logDrain(here fileStop) (err error) {
+	if k.stop == nil && k.draining() {
+		k.stop, err = k.drains.decide(k.job, here)
+	}
+	return err
+}
+
+func (k *fileKeeper[T]) markAt(place textfile.Place) error {
+	b := &bookmark[T]{File: fileMark{Place: place}}
+	if k.pipe == nil {
+		return k.mark(b, k.merger, journal.Cursors{k.drains.Name(): 0}) // a call from here needs its entry
+	}
+	b.File.Pipe = new(k.pipe.Logged())
+	return k.mark(b, k.merger, journal.Cursors{k.pipe.Stream: b.File.Pipe.Entries})
+}
