@@ -9,7 +9,7 @@ import (
 )
 
 // Reader returns the DoFn of [Read] for one input.
-func Reader[T any, F Format[T]](format F, options ReadOptions, input string) *readFn[T, F] { //nolint:revive // only tests see it
+func Reader[T any, F Format[T]](format F, options ReadOptions, input string) *readFn[T, F] {
 	fn := &readFn[T, F]{Format: format, Options: options, Inputs: inputList{broker.Name(input)}}
 	if broker.IsURL(input) {
 		fn.URLs = map[string]string{broker.Name(input): input}
