@@ -3,7 +3,11 @@
 package transforms_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,8 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+
 	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/internal/testkit"
+	"github.com/tiebeam/tiebeam/internal/textfile"
+	"github.com/tiebeam/tiebeam/runner"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -27,16 +35,16 @@ func (p pipe) pour(t *testing.T, text string, ends bool) {
 	if err := syscall.Mkfifo(string(p), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	go func() {
-		file, err := os.OpenFile(string(p), os.O_WRONLY, 0)
-		if err != nil {
-			return
-		}
-		if _, _ = file.WriteString(text); !ends { // the reader may have crashed
-			<-t.Context().Done()
-		}
-		_ = file.Close()
-	}()
+	if ends {
+		go func() { _ = os.WriteFile(string(p), []byte(text), 0) }() // the reader may stop early
+		return
+	}
+	file, err := os.OpenFile(string(p), os.O_RDWR, 0) // does not wait for a reader, who may never come
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = file.Close() })
+	go func() { _, _ = file.WriteString(text) }()
 }
 
 func TestPipeResumes(t *testing.T) {
@@ -45,27 +53,19 @@ func TestPipeResumes(t *testing.T) {
 	p.pour(t, text, true)
 	whole := new(process).run(t.Context(), t, reader)
 
-	// The crash comes in the middle of a line, once all before has been read.
-	cut := 200_000 + strings.Index(text[200_000:], "é") + len("é")
-	p.pour(t, text[:cut]+"\n", true)
-	var lastReject int
-	for i, value := range new(process).run(t.Context(), t, reader).values {
-		if strings.HasSuffix(value, "é") {
-			lastReject = i
-		}
-	}
 	for name, c := range map[string]struct{ text, fault string }{
 		"from its start":   {text: text},
 		"gzipped":          {text: gzipped(text)},
-		"where it was":     {text: text[cut:]},
+		"where it was":     {},
 		"but is cut short": {text[:100_000], "ends after 100000 of the"},
 		"but differs":      {text[:5000] + "0" + text[5000:], "differs within"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
-			p.pour(t, text[:cut], false)
-			first := (&process{dir: dir, every: 1000, after: map[int]func(*process){lastReject: crash}}).run(t.Context(), t, reader)
-			p.pour(t, c.text, true)
+			dir, read := t.TempDir(), 0
+			p.pour(t, text, false)
+			first := &process{dir: dir, every: 1000, after: map[int]func(*process){3500: crash}}
+			first.run(textfile.WithProgress(t.Context(), func(n int) { read += n }), t, reader)
+			p.pour(t, cmp.Or(c.text, text[read:]), true)
 			second := (&process{dir: dir, from: first.marks[len(first.marks)-1]}).run(t.Context(), t, reader)
 			if c.fault != "" {
 				testkit.ExpectError(t, second.err, "pipe:", c.fault)
@@ -111,4 +111,56 @@ func TestPipeReplays(t *testing.T) {
 func TestReplicasRefuseAPipe(t *testing.T) {
 	p := (&process{dir: t.TempDir(), share: new(board).join(t)}).run(t.Context(), t, secondsReader("-", transforms.ReadOptions{}))
 	testkit.ExpectError(t, p.err, "stdin: replicas cannot share a pipe")
+}
+
+func TestJobOnAPipeSurvivesCrashes(t *testing.T) {
+	p, text := newPipe(t), shuffledSeconds(3, 3000, "\n")
+	// Its one result has all records, so it shows any that a crash has lost or doubled.
+	list := func(crashAt int, options ...runner.Option) (string, int64, error) {
+		ctx, crash := context.WithCancel(t.Context())
+		defer crash()
+		pipeline, s := beam.NewPipelineWithRoot()
+		records, _ := transforms.Read[int](s, resumableSeconds{}, transforms.ReadOptions{KeepGoing: true, MaxDisorder: 5 * time.Second, MaxJump: time.Hour}, string(p))
+		keyed := beam.ParDo(s, func(v int) (int, int) {
+			if v >= crashAt {
+				crash()
+			}
+			return 0, v
+		}, records)
+		got := testkit.Collect(s, beam.ParDo(s, func(_ int, next func(*int) bool) (all []int) {
+			for v := 0; next(&v); {
+				all = append(all, v)
+			}
+			return all
+		}, beam.GroupByKey(s, keyed)))
+		result, err := runner.Run(ctx, pipeline, append(options, runner.EpochSize(200))...)
+		if err != nil {
+			return "", 0, err
+		}
+		return fmt.Sprint(*got), testkit.Counter(result, "records_read"), nil
+	}
+	p.pour(t, text, true)
+	recording := t.TempDir()
+	want, wantCount, err := list(math.MaxInt, runner.Record(recording))
+	if err != nil || wantCount < 2000 {
+		t.Fatal(wantCount, err)
+	}
+	check := func(name string, options ...runner.Option) {
+		if got, count, err := list(math.MaxInt, options...); got != want || count != wantCount || err != nil {
+			t.Errorf("%s differs, with %d of %d records: %v", name, count, wantCount, err)
+		}
+	}
+	checkpoints := []runner.Option{runner.Checkpoints(t.TempDir()), runner.CheckpointInterval(0)}
+	for _, crashAt := range []int{400, 900} {
+		p.pour(t, text[:len(text)-100], false)
+		if _, _, err := list(crashAt, checkpoints...); !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		}
+	}
+	p.pour(t, text, true)
+	check("the resumed job", checkpoints...)
+	if err := os.Remove(string(p)); err != nil {
+		t.Fatal(err)
+	}
+	check("the replay", runner.Replay(recording))
 }

@@ -87,3 +87,17 @@ func testHandover(t *testing.T, s *server) {
 	must(0, handOver(with(from, "limit=5"), nil))(t)
 	kept.Expect(t, "1a", "2a", "3b", "4a", "5c")
 }
+
+// testReaderRecovery has all tests of this kind that apply to a broker.
+func testReaderRecovery(t *testing.T, s *server) {
+	run := func(name string, test func(*testing.T, *server)) { t.Run(name, func(t *testing.T) { test(t, s) }) }
+	run("a reader resumes", testReaderResumes)
+	if s.scheme == "mqtt" {
+		run("a message that was kept does not count again", testHandover)
+		run("the session outlasts a crash", testLastingSession)
+		return
+	}
+	run("a partition seeks", testSeek)
+	run("a replay needs no broker", testReplayWithoutBroker)
+	run("a replica follows the other's idleness", testReplicaFollowsIdleness)
+}
