@@ -9,8 +9,8 @@ import (
 	"github.com/tiebeam/tiebeam/internal/textfile"
 )
 
-// drainCheckLines is how often a file looks for a drain.
-const drainCheckLines = 256
+// So many lines pass between two looks for a drain, and between two notes of the reach.
+const drainCheckLines, reachLines = 256, 1 << 14
 
 // fileMark is stored.
 type fileMark struct {
@@ -34,6 +34,7 @@ type fileKeeper[T any] struct {
 
 	pipe   *textfile.Pipe // logs the drain too; nil for a regular file
 	drains decisions[fileStop]
+	reach  reach     // in lines, and then in sorted records
 	stop   *fileStop // nil until there has been a drain
 }
 
@@ -47,7 +48,7 @@ func (f *fileReader[T]) keep(sorts bool) (err error) {
 		k.freeLines = math.MaxInt64
 		k.pipe = &textfile.Pipe{Path: f.path, Log: f.recovery.Log, Stream: streamName(f.recovery, f.label, textStream), Job: f.job, UntilDrain: f.ctx}
 	} else {
-		k.drains.Stream = f.stream(drainStream, 0)
+		k.drains.Stream, k.reach = f.stream(drainStream, 0), f.reach("")
 		if k.stop, err = k.drains.next(); err != nil {
 			return err
 		}
@@ -98,8 +99,12 @@ func (k *fileKeeper[T]) betweenSorted(emitted int64) (stops bool, err error) {
 }
 
 func (k *fileKeeper[T]) logDrain(here fileStop) (err error) {
-	if k.stop == nil && k.draining() {
+	switch progress := k.in.lines + here.Sorted; {
+	case k.stop != nil:
+	case progress >= k.reach.before && k.draining():
 		k.stop, err = k.drains.decide(k.job, here)
+	default:
+		err = k.reach.extend(progress+drainCheckLines, reachLines)
 	}
 	return err
 }

@@ -91,7 +91,7 @@ func (r *reading[T]) newTopicKeeper(merging context.Context, address *broker.Add
 	var partitions []broker.Partition
 	for i, layout := range from.Layout {
 		m := from.Partitions[i]
-		f := &feed{job: merging, log: r.recovery.Log, last: layout.Last, taken: m.Taken, past: broker.Past{Number: m.Number}}
+		f := &feed{job: merging, log: r.recovery.Log, last: layout.Last, taken: m.Taken, past: broker.Past{Number: m.Number}, reach: r.reach(layout.Suffix)}
 		for _, receipt := range m.Receipts {
 			f.past.Receipts = append(f.past.Receipts, broker.Receipt(receipt))
 		}

@@ -36,6 +36,7 @@ type feed struct {
 	// These belong to the merge.
 	taken int64
 	past  broker.Past
+	reach reach // in messages, which all exist; unused if the log has them or their plans
 	// seenEmpty says that the broker has told this process that it has nothing more.
 	seenEmpty bool
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/journal"
@@ -73,13 +74,20 @@ func (k *topicKeeper[T]) stepFreely(ctx context.Context, lane int) error {
 	if p == nil {
 		return err
 	}
-	if m, more := <-p.inbox; more {
+	f := k.feeds[lane]
+	switch m, more := <-p.inbox; {
+	case more:
+		if f.messages.Stream == nil {
+			err = f.reach.extend(f.taken+1, int64(len(p.inbox)))
+		}
+		if err != nil {
+			return err
+		}
 		return k.takeFrom(lane, m)
+	case f.complete:
+		return k.end(lane, true)
 	}
-	if !k.feeds[lane].complete {
-		return k.cutShort()
-	}
-	return k.end(lane, true)
+	return k.cutShort()
 }
 
 // cutShort says why an inbox has closed before the end of its partition.
@@ -89,12 +97,11 @@ func (k *topicKeeper[T]) cutShort() error {
 
 func (k *topicKeeper[T]) takePlanned(ctx context.Context, lane int) error {
 	p, f, a := k.partitions[lane], k.feeds[lane], k.plan[lane]
-	if len(p.hand) == 0 {
-		if more, err := p.draw(ctx); err != nil {
-			return err
-		} else if !more && !f.complete {
-			return k.cutShort()
-		}
+	if err := p.draw(ctx, 1); err != nil {
+		return err
+	}
+	if len(p.hand) == 0 && !f.complete {
+		return k.cutShort()
 	}
 	if len(p.hand) == 0 || p.hand[0].Number > a.Number || (p.hand[0].Number == a.Number) != (f.taken+1 == a.Taken) {
 		return &LineError{File: p.name, Err: fmt.Errorf("the broker no longer has the messages up to %d as the job has read them before", a.Number)}
@@ -104,17 +111,20 @@ func (k *topicKeeper[T]) takePlanned(ctx context.Context, lane int) error {
 	return k.takeFrom(lane, m)
 }
 
-// draw moves the next message from the inbox to the hand, unless the inbox has closed.
-func (p *partition[T]) draw(ctx context.Context) (more bool, err error) {
-	select {
-	case m, more := <-p.inbox:
-		if more {
+// draw waits until so many messages are in hand, or the inbox has closed.
+func (p *partition[T]) draw(ctx context.Context, messages int64) error {
+	for int64(len(p.hand)) < messages {
+		select {
+		case m, more := <-p.inbox:
+			if !more {
+				return nil
+			}
 			p.hand = append(p.hand, m)
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
-		return more, nil
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
 	}
+	return nil
 }
 
 func (k *topicKeeper[T]) takeFrom(lane int, m broker.Message) error {
@@ -188,13 +198,15 @@ func (k *topicKeeper[T]) inHand() plan {
 
 // planDrain ends the fetching. What has been fetched may have been acknowledged, and is still read.
 func (k *topicKeeper[T]) planDrain(ctx context.Context) (*plan, error) {
+	for lane, p := range k.partitions {
+		if err := p.draw(ctx, k.feeds[lane].reach.before-k.feeds[lane].taken); err != nil {
+			return nil, err
+		}
+	}
 	k.stopFetching()
 	for _, p := range k.partitions {
-		for more := true; more; {
-			var err error
-			if more, err = p.draw(ctx); err != nil {
-				return nil, err
-			}
+		if err := p.draw(ctx, math.MaxInt64); err != nil {
+			return nil, err
 		}
 		p.closed.Store(true) // its fetcher may not have said so yet
 	}
