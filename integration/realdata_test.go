@@ -31,6 +31,7 @@ func dataFile(t *testing.T, name string) string {
 
 func TestCommand(t *testing.T) {
 	command := build.Command(t)
+	t.Run("kills", func(t *testing.T) { testKills(t, command) })
 
 	// run returns the output, after checking that other settings give the same bytes.
 	run := func(t *testing.T, pipeline, file string) (first string) {

@@ -162,7 +162,7 @@ func (r *recoverer) load() (err error) {
 	for i, pipeline := range r.pipelines {
 		recovery := &operator.Recovery{Pipeline: pipeline, Log: r.log, Resumed: r.resumed || r.recovery.replica != ""}
 		if r.checkpoints != nil {
-			if recovery.Saved, err = r.checkpoints.Load(i+1, r.warn); err != nil {
+			if recovery.Saved, err = r.checkpoints.Load(i+1, r.log, r.warn); err != nil {
 				return fmt.Errorf("cannot resume: %w", err)
 			}
 		}

@@ -109,7 +109,7 @@ func (b *benchCommand) run(ctx context.Context) error {
 	if b.output == "-" {
 		return errors.New("standard output takes the figures; give --output a file for the chart")
 	}
-	log.SetLogger(quietLogger{}) // every run that sheds would warn of it
+	log.SetLogger(logger{log.SevError}) // every run that sheds would warn of it
 
 	var comparisons []policybench.Comparison
 	done := 0
@@ -151,7 +151,3 @@ func (b *benchCommand) draw(ctx context.Context, comparisons []policybench.Compa
 	}
 	return writeOutput(ctx, b.output, func(w io.Writer) error { return policybench.WriteSVG(w, comparisons) })
 }
-
-type quietLogger struct{}
-
-func (quietLogger) Log(context.Context, log.Severity, int, string) {}

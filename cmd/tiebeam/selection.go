@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -49,6 +50,9 @@ func (sel *selection) attach(cmd *cobra.Command, run func(context.Context) error
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := sel.choose(args, cmd.ValidArgs); err != nil {
 			return err
+		}
+		if log.SetLogger(logger{log.SevInfo}); sel.quiet {
+			log.SetLogger(logger{log.SevWarn})
 		}
 		sel.reading.KeepGoing = sel.reading.KeepGoing || sel.rejects != ""
 		if err := errors.Join(sel.checkApplicable(), sel.complete(sel.data)); err != nil {

@@ -53,6 +53,13 @@ func (l *Log) Replicated() bool { return l.shared != nil }
 // Has reports whether a stream has any entry in this process's files.
 func (l *Log) Has(name string) bool { return l.local.length(name) > 0 }
 
+// Pruned reports whether any of its files has been removed.
+func (l *Log) Pruned() bool {
+	l.local.mu.Lock()
+	defer l.local.mu.Unlock()
+	return uint64(len(l.local.segments)) < l.local.number
+}
+
 // Sync returns when all entries so far are on disk. It is cheap if they are.
 func (l *Log) Sync() error { return l.local.sync() }
 

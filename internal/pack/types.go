@@ -25,7 +25,12 @@ func init() {
 // Register lets interfaces hold t and the types of its parts, and pointers, slices and
 // maps of those. The types that are registered with Beam need no call.
 func Register(t reflect.Type) {
-	walk(t, "", map[reflect.Type]bool{}, func(t reflect.Type, _ string) { registry.Store(nameOf(t), t) })
+	walk(t, "", map[reflect.Type]bool{}, func(t reflect.Type, _ string) {
+		if isMessage(t) {
+			t = t.Elem()
+		}
+		registry.Store(nameOf(t), t)
+	})
 }
 
 // Check returns an error, which names the field, if values of t cannot be written.

@@ -66,7 +66,7 @@ type generation struct {
 func (d *Dir) NewSeries(ctx context.Context, pipeline int, from *Snapshot, log *journal.Log, fail func(error)) *Series {
 	s := &Series{
 		ctx: ctx, fail: fail, dir: d, log: log, pipeline: pipeline, numbers: d.numbers[pipeline], next: 1, cursors: journal.Cursors{},
-		hurry: make(chan struct{}), begun: make(chan *round, 1), ended: make(chan struct{}),
+		hurry: make(chan struct{}, 1), begun: make(chan *round, 1), ended: make(chan struct{}),
 	}
 	if n := len(s.numbers); n > 0 {
 		s.next = s.numbers[n-1] + 1
@@ -98,8 +98,13 @@ func (s *Series) Wait() (finished bool) {
 // Due reports whether Begin may be called.
 func (s *Series) Due() bool { return s.due.Load() }
 
-// Hurry makes the next checkpoint due as soon as the last is done. Call it at most once.
-func (s *Series) Hurry() { close(s.hurry) }
+// Hurry makes the next checkpoint due as soon as the last is done.
+func (s *Series) Hurry() {
+	select {
+	case s.hurry <- struct{}{}:
+	default:
+	}
+}
 
 // Begin starts a checkpoint.
 func (s *Series) Begin(final bool) {

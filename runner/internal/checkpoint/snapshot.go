@@ -41,7 +41,7 @@ type blockPlace struct {
 
 // Load returns the newest checkpoint of a pipeline that is intact, or nil. It tells
 // warn of those that it passes over.
-func (d *Dir) Load(pipeline int, warn func(string)) (*Snapshot, error) {
+func (d *Dir) Load(pipeline int, log *journal.Log, warn func(string)) (*Snapshot, error) {
 	scanned, faults := map[uint64]*stored{}, map[uint64]error{}
 	scan := func(number uint64) (*stored, error) {
 		if scanned[number] == nil && faults[number] == nil {
@@ -66,7 +66,9 @@ func (d *Dir) Load(pipeline int, warn func(string)) (*Snapshot, error) {
 			Number: number, Final: newest.GetFinal(), Cursors: cursorsOf(newest.end), SharedOffset: newest.end.GetSharedOffset(), fs: d.FS, chain: chain,
 		}, nil
 	}
-	if damage != nil {
+	if damage != nil && log.Pruned() {
+		return nil, fmt.Errorf("%w; no earlier checkpoint is intact, and the replay log no longer reaches back to the start", damage)
+	} else if damage != nil {
 		warn(fmt.Sprintf("%v; no earlier checkpoint is intact, so falling back to the start of the input", damage))
 	}
 	return nil, nil

@@ -193,6 +193,15 @@ func (s *Site) keepTracer() {
 	})
 }
 
+// noteChange adds to a list of what has changed since the last checkpoint. The list keeps
+// alive what has gone, so a long one brings the next checkpoint forward.
+func noteChange[T any](r *Recovery, list *[]T, change T) {
+	const long = 1 << 21
+	if *list = append(*list, change); len(*list) == long {
+		r.Series.Hurry()
+	}
+}
+
 // lookUp returns a restored object by its number, which counts from 1 and is 0 for none.
 func lookUp[T any](d *pack.Decoder, list []*T) *T {
 	switch number := d.Uint(); {

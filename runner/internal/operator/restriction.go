@@ -9,6 +9,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/mtime"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/sdf"
 
+	"github.com/tiebeam/tiebeam/internal/native"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 )
@@ -26,7 +27,7 @@ func (r *reader) readRestriction(e *element.Element, restriction any) {
 	for call.restriction != nil {
 		r.marker.beginCall(&call)
 		tracker := r.once(fn.CreateTrackerFn(), e, call.restriction).(sdf.RTracker)
-		truncatable := !call.truncated && (fn.HasTruncateRestriction() || model.Endless(tracker))
+		truncatable := !call.truncated && !r.logsItsOwnDrain() && (fn.HasTruncateRestriction() || model.Endless(tracker))
 		if truncatable && r.feed.Drain().Err() != nil {
 			call.truncated, call.restriction = true, r.once(fn.TruncateRestrictionFn(), e, append([]any{tracker}, r.mainInput(e)...)...)
 			continue
@@ -61,6 +62,12 @@ func (r *reader) readRestriction(e *element.Element, restriction any) {
 			}
 		}
 	}
+}
+
+// logsItsOwnDrain reports whether the DoFn is one of ours, in a job with a replay log.
+func (r *reader) logsItsOwnDrain() bool {
+	_, ours := r.fn.Recv.(native.Identified)
+	return ours && r.recovery != nil
 }
 
 func (r *reader) markNextCall(call *callState) {

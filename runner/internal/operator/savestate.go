@@ -23,8 +23,9 @@ type changedKey struct {
 
 // touch marks the current key, in a cell after all others.
 func (s *stateStore) touch() {
-	if last := len(s.cells) - 1; s.saving && last >= 0 && s.cells[last] == nil {
-		s.cells[last], s.changed = struct{}{}, append(s.changed, changedKey{s.window, string(s.key), s.cells})
+	if last := len(s.cells) - 1; s.changes != nil && last >= 0 && s.cells[last] == nil {
+		s.cells[last] = struct{}{}
+		noteChange(s.changes, &s.changed, changedKey{s.window, string(s.key), s.cells})
 	}
 }
 
@@ -34,7 +35,7 @@ func (h *stateful) keepState() {
 		h.timers.keepState()
 	}
 	h.replay("state", h.restoreKey)
-	h.store.changed = nil // the next checkpoint is a full one
+	h.store.changes = h.recovery
 	h.discardExpired()
 	h.keep(h.saveState)
 }

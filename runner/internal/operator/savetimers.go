@@ -16,7 +16,8 @@ import (
 
 func (s *timerService) touch(t *timer) {
 	if s.saving && !t.changed {
-		t.changed, s.changed = true, append(s.changed, t)
+		t.changed = true
+		noteChange(s.recovery, &s.changed, t)
 	}
 }
 

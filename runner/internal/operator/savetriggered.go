@@ -14,7 +14,8 @@ import (
 
 func (t *triggered) touch(owner *keyWindows) {
 	if t.saving && !owner.changed {
-		owner.changed, t.changed = true, append(t.changed, owner)
+		owner.changed = true
+		noteChange(t.recovery, &t.changed, owner)
 	}
 }
 

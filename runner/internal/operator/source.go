@@ -211,9 +211,8 @@ func (p *readerPool) assignments(e *element.Element) []*assignment {
 }
 
 func (r *reader) paceOf(e *element.Element, restriction any) source.Pace {
-	_, ours := r.fn.Recv.(native.Identified)
 	switch endless := model.Endless(r.once(r.splittable.CreateTrackerFn(), e, restriction).(sdf.RTracker)); {
-	case ours && endless:
+	case r.logsItsOwnDrain() && endless:
 		return source.Live
 	case endless || r.step.Unbounded() || r.splittable.HasTruncateRestriction():
 		return source.Erratic

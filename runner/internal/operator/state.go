@@ -32,7 +32,8 @@ type stateStore struct {
 	traced  bool  // the cells are followed by their causes
 	cleared bool
 
-	saving  bool // the last cell says that the key has changed
+	saving  bool      // the last cell says that the key has changed
+	changes *Recovery // set once the state has been restored
 	changed []changedKey
 }
 

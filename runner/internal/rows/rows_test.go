@@ -3,6 +3,7 @@ package rows_test
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"testing"
 
@@ -42,5 +43,38 @@ func TestTableActsLikeAMap(t *testing.T) {
 	}
 	if table.Len() != len(keys) {
 		t.Errorf("the table has %d keys, want %d", table.Len(), len(keys))
+	}
+}
+
+func TestChangesRebuildTheTable(t *testing.T) {
+	random, table := rand.New(rand.NewPCG(2, 2)), rows.NewTracking(1)
+	want, copied, visits := map[string]byte{}, map[string]byte{}, 0
+	for round := range 300 {
+		for range 20 {
+			key := make([]byte, 1+random.IntN(3)) // keys that differ only in their trailing zeros
+			key[0] = byte(random.IntN(256))
+			if cursor := table.Find(key); random.IntN(300) < round {
+				cursor.Clear(1)
+				delete(want, string(key))
+			} else {
+				cursor.Set(1)[0], want[string(key)] = byte(round), byte(round)
+			}
+		}
+		if round%100 == 50 {
+			clear(copied)
+		}
+		table.Changes(round%100 == 50, func(key []byte, flags byte, value []byte) {
+			if visits++; flags == 0 {
+				delete(copied, string(key))
+			} else {
+				copied[string(key)] = value[0]
+			}
+		})
+		if !maps.Equal(copied, want) {
+			t.Fatalf("round %d: the changes give %d keys, but there are %d", round, len(copied), len(want))
+		}
+	}
+	if visits > 2*300*20 {
+		t.Errorf("%d rows were visited for %d changes", visits, 300*20)
 	}
 }

@@ -1,0 +1,70 @@
+package bench
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tiebeam/tiebeam/integration/internal/build"
+	"github.com/tiebeam/tiebeam/internal/testkit"
+	"github.com/tiebeam/tiebeam/runner"
+)
+
+// keptShare runs a job without and with checkpoints in turn, and reports the median share
+// of the throughput that is kept.
+func keptShare(b *testing.B, seconds func(checkpointDir string) float64) {
+	var ratios, lengths []float64
+	for order := []bool{false, true}; b.Loop(); order[0], order[1] = order[1], order[0] {
+		took := map[bool]float64{}
+		for _, saves := range order {
+			took[saves] = seconds(map[bool]string{true: b.TempDir()}[saves])
+		}
+		ratios, lengths = append(ratios, took[false]/took[true]), append(lengths, took[true])
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(ratios), "with/without")
+	b.ReportMetric(median(lengths), "s")
+}
+
+// BenchmarkCheckpoints takes one every second, in runs of the command that last several.
+func BenchmarkCheckpoints(b *testing.B) {
+	command := build.Command(b)
+	inputs := map[string]string{}
+	for _, c := range [][2]string{
+		{"stopped-cars", roadData + "5h"}, {"accidents", roadData + "5h"}, {"accidents --provenance", roadData + "5h"},
+		{"blackout", meterData + "200"}, {"anomaly", meterData + "200"}, {"anomaly --provenance", meterData + "200"},
+		{"meter-validation", meterData + "100"}, {"linear-road", "linear-road --expressways 10 --vehicles 20000 --duration 10m"},
+	} {
+		if inputs[c[1]] == "" {
+			inputs[c[1]] = generate(b, command, c[1])
+		}
+		b.Run(c[0], func(b *testing.B) {
+			keptShare(b, func(dir string) float64 {
+				args := append(strings.Fields("run --quiet "+c[0]), "--input", inputs[c[1]], "--output", filepath.Join(b.TempDir(), "results"))
+				if dir != "" {
+					args = append(args, "--checkpoint-dir", dir)
+				}
+				return runFor(b, command, args...)
+			})
+		})
+	}
+}
+
+// BenchmarkCheckpointsOfWorkloads does the same for the workloads that have no reader.
+func BenchmarkCheckpointsOfWorkloads(b *testing.B) {
+	const events = 20_000_000
+	for name, w := range map[string]workload{"window": slidingSums, "state": runningTotals} {
+		b.Run(name, func(b *testing.B) {
+			want := w.plain(events)
+			keptShare(b, func(dir string) float64 {
+				return timed(func() {
+					checksum.Store(0)
+					result, err := runner.Run(b.Context(), w.pipeline(events), runner.Checkpoints(dir))
+					if err != nil || checksum.Load() != want || dir != "" && testkit.Counter(result, "checkpoints") < 2 {
+						b.Fatal("a wrong sum, or too few checkpoints:", err)
+					}
+				})
+			})
+		})
+	}
+}
