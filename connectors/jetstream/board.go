@@ -63,7 +63,7 @@ func (f *follower) consume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+	consumer, err := ask(ctx, stream.OrderedConsumer, jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{f.subject}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.next,
 		MaxResetAttempts: 1, // its own retries cannot be stopped
 	})
@@ -109,7 +109,7 @@ func (f *follower) pass(ctx context.Context, m jetstream.Msg) error {
 
 // check makes sure that the stream still has all from the next message on.
 func (f *follower) check(ctx context.Context) (jetstream.Stream, error) {
-	stream, err := f.Stream(ctx, f.stream)
+	stream, err := ask(ctx, f.Stream, f.stream)
 	if err != nil {
 		return nil, err
 	}

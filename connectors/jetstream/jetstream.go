@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/nats-io/nats.go"
@@ -87,6 +88,14 @@ func connect(ctx context.Context, a *broker.Address) (*connection, error) {
 		conn.Close()
 	}
 	return &connection{js, alive}, err
+}
+
+// ask makes a request that will be tried again. A server that stops never answers, and
+// the client limits the wait only for a context without a deadline.
+func ask[Q, A any](ctx context.Context, request func(context.Context, Q) (A, error), question Q) (A, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	return request(ctx, question)
 }
 
 // streamOf returns the stream that holds a subject.

@@ -43,6 +43,8 @@ func openLedger(ctx context.Context, a *broker.Address, series broker.Series) (b
 func (l *ledger) Close() { l.Conn().Close() }
 
 func (l *ledger) Propose(ctx context.Context) (broker.Origin, error) {
+	ctx, cancel := context.WithTimeout(ctx, broker.ConnectTimeout)
+	defer cancel()
 	stream, err := l.Stream(ctx, l.config.Name)
 	if err != nil {
 		return broker.Origin{}, cmp.Or(context.Cause(l.alive), err)
@@ -56,13 +58,13 @@ func (l *ledger) Last(ctx context.Context, _ broker.Origin, known broker.Mark) (
 }
 
 func (l *ledger) last(ctx context.Context, known broker.Mark) (tail broker.Tail, err error) {
-	stream, err := l.Stream(ctx, l.config.Name)
+	stream, err := ask(ctx, l.Stream, l.config.Name)
 	if err != nil {
 		return tail, err
 	}
 	info := stream.CachedInfo()
 	l.config, info.Config.AllowDirect = info.Config, false // only the leader is sure to be up to date
-	latest, err := orNone(stream.GetLastMsgForSubject(ctx, l.subject))
+	latest, err := orNone(ask(ctx, stream.GetLastMsgForSubject, l.subject))
 	if err != nil {
 		return tail, err
 	}
@@ -89,7 +91,7 @@ func checkRemoved(ctx context.Context, stream jetstream.Stream, known broker.Mar
 	} else if known.Count == 0 || known.Place == 0 {
 		return nil
 	}
-	m, err := orNone(stream.GetMsg(ctx, known.Place))
+	m, err := messageAt(ctx, stream, known.Place)
 	if err == nil && m.Sequence > 0 && series.Number(m.Header.Get(jetstream.MsgIDHeader)) == 0 {
 		return broker.ErrLost
 	}
@@ -98,7 +100,7 @@ func checkRemoved(ctx context.Context, stream jetstream.Stream, known broker.Mar
 
 func (l *ledger) lastIn(ctx context.Context, stream jetstream.Stream, first, last uint64) (tail broker.Tail, _ error) {
 	for first <= last {
-		m, err := orNone(stream.GetMsg(ctx, first, jetstream.WithGetMsgSubject(l.subject)))
+		m, err := messageAt(ctx, stream, first, jetstream.WithGetMsgSubject(l.subject))
 		if err != nil || m.Sequence == 0 || m.Sequence > last {
 			return tail, err
 		}
@@ -113,6 +115,12 @@ func (l *ledger) lastIn(ctx context.Context, stream jetstream.Stream, first, las
 func (l *ledger) tailAt(m *jetstream.RawStreamMsg) broker.Tail {
 	number := l.series.Number(m.Header.Get(jetstream.MsgIDHeader))
 	return broker.Tail{Mark: broker.Mark{Count: number, Place: m.Sequence}, Found: number > 0, Message: m.Data}
+}
+
+func messageAt(ctx context.Context, stream jetstream.Stream, place uint64, options ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
+	return orNone(ask(ctx, func(ctx context.Context, place uint64) (*jetstream.RawStreamMsg, error) {
+		return stream.GetMsg(ctx, place, options...)
+	}, place))
 }
 
 // orNone gives a message that is not there the sequence number 0.

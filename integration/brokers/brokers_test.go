@@ -20,7 +20,6 @@ import (
 	"github.com/tiebeam/tiebeam/integration/internal/build"
 	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/testkit"
-	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
 	"github.com/tiebeam/tiebeam/runner"
 	"github.com/tiebeam/tiebeam/transforms"
@@ -167,50 +166,28 @@ func (s suite) testAll(t *testing.T, read readFunc, write writeFunc) {
 
 // testRestart gives the new server to owner, which outlives t.
 func (s suite) testRestart(t, owner *testing.T) {
-	var generated strings.Builder
-	if err := linearroad.Generate(&generated, linearroad.Traffic{Seed: 1, Duration: 8 * time.Minute, Expressways: 2, Vehicles: 500}); err != nil {
-		t.Fatal(err)
-	}
-	out, complaints, err := s.tiebeam(t, "run", "linear-road", "-i", testkit.File(t, "traffic.csv", generated.String()))
-	if err != nil {
-		t.Fatal(err, complaints)
-	}
-	want, lines := strings.Fields(out), strings.Fields(generated.String())
-
-	from, partitions := s.topic(t, "reports", 3)
+	input := s.newTraffic(t, "reports", 2)
 	results, to := s.topic(t, "answers", 1)
-	if len(partitions) > 1 {
-		from = with(from, "idle=0")
-	}
-	receive, halves := receiver(t, results), [2][]func(){}
-	for i, url := range partitions {
-		var mine []string
-		for n := i; n < len(lines); n += len(partitions) {
-			mine = append(mine, lines[n])
-		}
-		// A last request, which gets no answer, moves every partition past the others' reports.
-		send, mine := sender(t, url), append(mine, "4,999,1,-1,0,-1,-1,-1,-1,1,0,1,1,1,-1")
-		halves[0] = append(halves[0], func() { send(mine[:len(mine)/2]...) })
-		halves[1] = append(halves[1], func() { send(mine[len(mine)/2:]...) })
-	}
+	receive := receiver(t, results)
 	sendAll := func(half int) <-chan struct{} {
 		done := make(chan struct{})
 		go func() {
-			for _, send := range halves[half] {
-				send()
-			}
+			input.feed(half)
 			close(done)
 		}()
 		return done
 	}
 
-	drain := s.follow(t, "run", "linear-road", "-i", from, "-o", to[0])
+	drain := s.follow(t, "run", "linear-road", "-i", input.url, "-o", to[0])
+	afterRestart := s.startLedgerWriters(t)
 	sent := sendAll(0)
 	got := receive(1) // all three are now at work: the senders, the job and this
 	s.stop()
 	s.stop = s.start(owner)
+	afterRestart()
 	<-sent
 	<-sendAll(1)
+	want := input.results(t, 2)
 	if difference := testkit.FirstDifference(append(got, receive(len(want)-1)...), want); difference != "" {
 		t.Error("differs at", difference)
 	}

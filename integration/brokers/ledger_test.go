@@ -151,3 +151,52 @@ func (s suite) testSmallBatches(t *testing.T) {
 	_, _ = rand.Read(large)
 	testkit.ExpectError(t, a.Send(patience(t), [][]byte{large}), "MESSAGE_TOO_LARGE")
 }
+
+// startLedgerWriters keeps two writers and a board at work while the broker restarts.
+// It returns what checks them afterwards.
+func (s suite) startLedgerWriters(t *testing.T) (check func()) {
+	if s.expire == nil { // the broker keeps no log
+		return func() {}
+	}
+	read, write := s.topic(t, "restarted", 1)
+	_, decisions := s.topic(t, "restarted-decisions", 1)
+	job, board, ctx := newSeries(t, write[0]), joinBoard(t, decisions[0]), patience(t)
+	restarted, sent := make(chan struct{}), [2]int{}
+	var workers sync.WaitGroup
+	for i, size := range []int{7, 10} {
+		a := job.resume(t, job.start, nil)
+		workers.Go(func() {
+			for last := false; !last; sent[i] += size {
+				select {
+				case <-restarted:
+					last = true
+				default:
+				}
+				if err := a.Send(ctx, numbered(sent[i]+1, sent[i]+size)); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	must(0, board.Post(ctx, numbered(1, 1)))(t)
+	var decided []string
+	workers.Go(func() {
+		err := board.Follow(ctx, 0, func(_ uint64, message []byte) error {
+			if decided = append(decided, string(message)); len(decided) < 2 {
+				return nil
+			}
+			return errEnough
+		})
+		if !errors.Is(err, errEnough) {
+			t.Error("the board gave", err)
+		}
+	})
+	return func() {
+		close(restarted)
+		must(0, board.Post(ctx, numbered(2, 2)))(t)
+		workers.Wait()
+		expectMessages(t, decided, numbered(1, 2))
+		expectMessages(t, contents(t, read), numbered(1, max(sent[0], sent[1])))
+	}
+}
