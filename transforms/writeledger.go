@@ -40,11 +40,11 @@ func resumeTopic(ctx context.Context, url string, r *native.Recovery) (lineWrite
 
 func (t *exactTopic) open(ctx context.Context, address *broker.Address) (err error) {
 	a, r := &t.appender, t.recovery
-	a.Name, a.Series, a.Noted = address.Name, broker.NewSeries(r.Job, r.Step, r.Log.Replicated()), notedProgress(r)
+	*a = broker.Appender{Name: address.Name, Job: r.Job, Step: r.Step, Replicated: r.Log.Replicated(), Noted: r.Log.Noted(r.Step)}
 	if a.Progress, err = restore(r.Saved, func(s savedSink) *topicPosition { return s.Topic }); err != nil {
 		return err
 	}
-	if a.Ledger, err = address.Continue(ctx, address, a.Series); err != nil {
+	if a.Ledger, err = address.Continue(ctx, address, a.Replicated); err != nil {
 		return err
 	}
 	if r.Saved == nil {
@@ -68,12 +68,6 @@ func (t *exactTopic) agreeOnOrigin(ctx context.Context) (broker.Origin, error) {
 	origin, err := t.appender.Ledger.Propose(ctx)
 	if err != nil {
 		return origin, err
-	}
-	if log.Mode() == journal.Replaying { // the log is another job's, and takes nothing
-		if t.recovery.Resumed {
-			origin.Place = 0
-		}
-		return origin, nil
 	}
 	entry, err := savedSink{Topic: &topicPosition{Origin: origin}}.encode()
 	if err == nil {

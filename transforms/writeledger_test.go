@@ -26,7 +26,7 @@ type forgetfulLedger struct {
 
 func newLedger() *forgetfulLedger {
 	l := &forgetfulLedger{producers: map[int64]bool{}}
-	broker.Register("ledger", broker.Driver{Port: "1", WriteOptions: []string{"partition"}, Continue: func(context.Context, *broker.Address, broker.Series) (broker.Ledger, error) { return l, nil }})
+	broker.Register("ledger", broker.Driver{Port: "1", WriteOptions: []string{"partition"}, Continue: func(context.Context, *broker.Address, bool) (broker.Ledger, error) { return l, nil }})
 	return l
 }
 
@@ -37,7 +37,7 @@ func (l *forgetfulLedger) Propose(context.Context) (broker.Origin, error) {
 	return broker.Origin{Producer: l.proposals}, nil
 }
 
-func (l *forgetfulLedger) Last(_ context.Context, _ broker.Origin, known broker.Mark) (broker.Tail, error) {
+func (l *forgetfulLedger) Last(_ context.Context, _ broker.Series, known broker.Mark) (broker.Tail, error) {
 	count := uint64(len(l.messages))
 	if count == 0 || l.removed {
 		return broker.Tail{Mark: known, Obscured: l.removed}, nil
@@ -45,13 +45,13 @@ func (l *forgetfulLedger) Last(_ context.Context, _ broker.Origin, known broker.
 	return broker.Tail{Mark: broker.Mark{Count: count, Place: count}, Found: true, Message: []byte(l.messages[count-1])}, nil
 }
 
-func (l *forgetfulLedger) Append(_ context.Context, origin broker.Origin, after broker.Mark, messages [][]byte) (broker.Mark, error) {
+func (l *forgetfulLedger) Append(_ context.Context, series broker.Series, after broker.Mark, messages [][]byte) (broker.Mark, error) {
 	if l.refusing {
 		return after, broker.ErrRefused
 	} else if time.Now().Before(l.awayUntil) {
 		return after, broker.ErrAway
 	}
-	l.messages, l.producers[origin.Producer] = append(l.messages, string(messages[0])), true
+	l.messages, l.producers[series.Origin.Producer] = append(l.messages, string(messages[0])), true
 	return broker.Mark{Count: after.Count + 1, Place: uint64(len(l.messages))}, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
-	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/internal/native"
 )
 
@@ -32,16 +31,8 @@ func resumeStream(ctx context.Context, path string, r *native.Recovery) (_ lineW
 	if s.lineWriter, err = createSink(ctx, path); err != nil {
 		return nil, err
 	}
-	s.Sent, r.Save = max(s.Sent, notedProgress(r)), s.save
+	s.Sent, r.Save = max(s.Sent, r.Log.Noted(r.Step)), s.save
 	return s, nil
-}
-
-// notedProgress returns how many lines earlier processes are known to have sent.
-func notedProgress(r *native.Recovery) uint64 {
-	if !r.Resumed || r.Log.Mode() == journal.Replaying { // a recording's notes are another job's
-		return 0
-	}
-	return r.Log.Noted(r.Step)
 }
 
 func (s *notedStream) write(line []byte) error {

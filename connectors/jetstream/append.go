@@ -15,10 +15,10 @@ import (
 const mostAtOnce = 1000 // a server's default limit for an atomic batch
 
 // Append makes the first message depend on the subject's last, and the others on the first.
-func (l *ledger) Append(ctx context.Context, _ broker.Origin, after broker.Mark, messages [][]byte) (broker.Mark, error) {
+func (l *ledger) Append(ctx context.Context, series broker.Series, after broker.Mark, messages [][]byte) (broker.Mark, error) {
 	batch := make([]*nats.Msg, min(len(messages), l.atOnce))
 	for i := range batch {
-		batch[i] = &nats.Msg{Subject: l.subject, Data: messages[i], Header: nats.Header{jetstream.MsgIDHeader: {l.series.Label(after.Count + uint64(i) + 1)}}}
+		batch[i] = &nats.Msg{Subject: l.subject, Data: messages[i], Header: nats.Header{jetstream.MsgIDHeader: {series.Label(after.Count + uint64(i) + 1)}}}
 	}
 	if l.config.Retention == jetstream.LimitsPolicy { // or consumers keep changing which is the last
 		batch[0].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(l.latest, 10))

@@ -18,26 +18,25 @@ import (
 // its duplicate window the server knows even those that it has removed.
 type ledger struct {
 	*connection
-	series  broker.Series
 	subject string
 	config  jetstream.StreamConfig
 	latest  uint64 // the subject's last message, whoever sent it
 	atOnce  int
 }
 
-func openLedger(ctx context.Context, a *broker.Address, series broker.Series) (broker.Ledger, error) {
+func openLedger(ctx context.Context, a *broker.Address, replicated bool) (broker.Ledger, error) {
 	c, config, err := connectToWrite(ctx, a)
 	if err != nil {
 		return nil, err
 	}
-	if series.Replicated && config.Retention != jetstream.LimitsPolicy {
+	if replicated && config.Retention != jetstream.LimitsPolicy {
 		c.Conn().Close()
 		return nil, fmt.Errorf("the stream %s removes what has been consumed, so a replica cannot see what the other has sent; give it the retention policy limits", config.Name)
 	}
 	if config.Replicas > 1 && !config.AllowAtomicPublish {
 		log.Warnf(ctx, "tiebeam: %s: results go one at a time, since the stream %s is replicated but does not have allow_atomic", a.Name, config.Name)
 	}
-	return &ledger{connection: c, series: series, subject: a.Topic, config: config, atOnce: mostAtOnce}, nil
+	return &ledger{connection: c, subject: a.Topic, config: config, atOnce: mostAtOnce}, nil
 }
 
 func (l *ledger) Close() { l.Conn().Close() }
@@ -52,12 +51,12 @@ func (l *ledger) Propose(ctx context.Context) (broker.Origin, error) {
 	return broker.Origin{Place: stream.CachedInfo().State.LastSeq}, nil
 }
 
-func (l *ledger) Last(ctx context.Context, _ broker.Origin, known broker.Mark) (broker.Tail, error) {
-	tail, err := l.last(ctx, known)
+func (l *ledger) Last(ctx context.Context, series broker.Series, known broker.Mark) (broker.Tail, error) {
+	tail, err := l.last(ctx, series, known)
 	return tail, l.classify(err)
 }
 
-func (l *ledger) last(ctx context.Context, known broker.Mark) (tail broker.Tail, err error) {
+func (l *ledger) last(ctx context.Context, series broker.Series, known broker.Mark) (tail broker.Tail, err error) {
 	stream, err := ask(ctx, l.Stream, l.config.Name)
 	if err != nil {
 		return tail, err
@@ -68,14 +67,14 @@ func (l *ledger) last(ctx context.Context, known broker.Mark) (tail broker.Tail,
 	if err != nil {
 		return tail, err
 	}
-	if l.latest, tail = latest.Sequence, l.tailAt(latest); !tail.Found {
-		tail, err = broker.SearchBack(max(known.Place, info.State.FirstSeq), l.latest, func(first, last uint64) (broker.Tail, error) { return l.lastIn(ctx, stream, first, last) })
+	if l.latest, tail = latest.Sequence, tailAt(series, latest); !tail.Found {
+		tail, err = broker.SearchBack(max(known.Place, info.State.FirstSeq), l.latest, func(first, last uint64) (broker.Tail, error) { return l.lastIn(ctx, stream, series, first, last) })
 	}
 	if err != nil {
 		return tail, err
 	}
 	if !tail.Found || tail.Count < known.Count {
-		if tail, err = (broker.Tail{Mark: known}), checkRemoved(ctx, stream, known, l.series); err != nil {
+		if tail, err = (broker.Tail{Mark: known}), checkRemoved(ctx, stream, known, series); err != nil {
 			return tail, err
 		}
 	}
@@ -98,13 +97,13 @@ func checkRemoved(ctx context.Context, stream jetstream.Stream, known broker.Mar
 	return err
 }
 
-func (l *ledger) lastIn(ctx context.Context, stream jetstream.Stream, first, last uint64) (tail broker.Tail, _ error) {
+func (l *ledger) lastIn(ctx context.Context, stream jetstream.Stream, series broker.Series, first, last uint64) (tail broker.Tail, _ error) {
 	for first <= last {
 		m, err := messageAt(ctx, stream, first, jetstream.WithGetMsgSubject(l.subject))
 		if err != nil || m.Sequence == 0 || m.Sequence > last {
 			return tail, err
 		}
-		if at := l.tailAt(m); at.Found {
+		if at := tailAt(series, m); at.Found {
 			tail = at
 		}
 		first = m.Sequence + 1
@@ -112,8 +111,8 @@ func (l *ledger) lastIn(ctx context.Context, stream jetstream.Stream, first, las
 	return tail, nil
 }
 
-func (l *ledger) tailAt(m *jetstream.RawStreamMsg) broker.Tail {
-	number := l.series.Number(m.Header.Get(jetstream.MsgIDHeader))
+func tailAt(series broker.Series, m *jetstream.RawStreamMsg) broker.Tail {
+	number := series.Number(m.Header.Get(jetstream.MsgIDHeader))
 	return broker.Tail{Mark: broker.Mark{Count: number, Place: m.Sequence}, Found: number > 0, Message: m.Data}
 }
 

@@ -17,16 +17,15 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // batchEncoder makes record batches by hand, since the client chooses its own
 // producer id and sequence numbers.
 type batchEncoder struct {
-	series          broker.Series
 	compressor      kgo.Compressor
 	record, records []byte
 	compressed      bytes.Buffer
 }
 
 // encode takes messages up to a size, but at least one. Before counts those of the series so far.
-func (e *batchEncoder) encode(origin broker.Origin, before uint64, messages [][]byte, size int) (encoded []byte, count int) {
+func (e *batchEncoder) encode(series broker.Series, before uint64, messages [][]byte, size int) (encoded []byte, count int) {
 	for e.records = e.records[:0]; count < len(messages); count++ {
-		label := kmsg.Header{Key: labelHeader, Value: []byte(e.series.Label(before + uint64(count) + 1))}
+		label := kmsg.Header{Key: labelHeader, Value: []byte(series.Label(before + uint64(count) + 1))}
 		e.record = (&kmsg.Record{OffsetDelta: int32(count), Value: messages[count], Headers: []kmsg.Header{label}}).AppendTo(e.record[:0])
 		body := e.record[1:] // without the length, which was left at 0
 		if count > 0 && len(e.records)+len(body) > size {
@@ -37,7 +36,7 @@ func (e *batchEncoder) encode(origin broker.Origin, before uint64, messages [][]
 	now := time.Now().UnixMilli()
 	batch := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, LastOffsetDelta: int32(count - 1), FirstTimestamp: now, MaxTimestamp: now,
-		ProducerID: origin.Producer, ProducerEpoch: origin.Epoch, FirstSequence: int32(before & sequenceMask),
+		ProducerID: series.Origin.Producer, ProducerEpoch: series.Origin.Epoch, FirstSequence: int32(before & sequenceMask),
 		NumRecords: int32(count), Records: e.records,
 	}
 	e.compressed.Reset()

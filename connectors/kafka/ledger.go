@@ -24,12 +24,11 @@ const (
 // five, and refuses any other.
 type ledger struct {
 	leader
-	series     broker.Series
 	encoder    batchEncoder
 	batchBytes int
 }
 
-func openLedger(ctx context.Context, a *broker.Address, series broker.Series) (broker.Ledger, error) {
+func openLedger(ctx context.Context, a *broker.Address, _ bool) (broker.Ledger, error) {
 	compressor, err := kgo.DefaultCompressor(kgo.SnappyCompression())
 	if err != nil {
 		return nil, err
@@ -38,7 +37,7 @@ func openLedger(ctx context.Context, a *broker.Address, series broker.Series) (b
 	if err != nil {
 		return nil, err
 	}
-	return &ledger{leader: leader{output: o}, series: series, encoder: batchEncoder{series: series, compressor: compressor}, batchBytes: 512 << 10}, nil
+	return &ledger{leader: leader{output: o}, encoder: batchEncoder{compressor: compressor}, batchBytes: 512 << 10}, nil
 }
 
 func (l *ledger) Close() { l.client.Close() }
@@ -65,12 +64,12 @@ func (l *ledger) propose(ctx context.Context) (broker.Origin, error) {
 	return broker.Origin{Place: end, Producer: producer.ProducerID, Epoch: producer.ProducerEpoch}, kerr.ErrorForCode(producer.ErrorCode)
 }
 
-func (l *ledger) Last(ctx context.Context, origin broker.Origin, known broker.Mark) (broker.Tail, error) {
+func (l *ledger) Last(ctx context.Context, series broker.Series, known broker.Mark) (broker.Tail, error) {
 	removed, end, err := l.extent(ctx)
 	if err != nil {
 		return broker.Tail{}, classify(err)
 	}
-	tail, err := broker.SearchBack(max(removed+1, known.Place), end, func(first, last uint64) (broker.Tail, error) { return l.lastIn(ctx, first, last) })
+	tail, err := broker.SearchBack(max(removed+1, known.Place), end, func(first, last uint64) (broker.Tail, error) { return l.lastIn(ctx, series, first, last) })
 	switch {
 	case err != nil:
 		return tail, classify(err)
@@ -82,7 +81,7 @@ func (l *ledger) Last(ctx context.Context, origin broker.Origin, known broker.Ma
 		return broker.Tail{Mark: known}, nil
 	}
 	// The broker remembers a producer for a while after its messages have gone.
-	sequence, remembered, err := l.lastSequence(ctx, origin.Producer)
+	sequence, remembered, err := l.lastSequence(ctx, series.Origin.Producer)
 	if !remembered {
 		return broker.Tail{Mark: known, Obscured: true}, classify(err)
 	}
@@ -93,13 +92,13 @@ func (l *ledger) Last(ctx context.Context, origin broker.Origin, known broker.Ma
 	return broker.Tail{Mark: broker.Mark{Count: known.Count + ahead, Place: removed}}, nil
 }
 
-func (l *ledger) lastIn(ctx context.Context, first, last uint64) (tail broker.Tail, err error) {
+func (l *ledger) lastIn(ctx context.Context, series broker.Series, first, last uint64) (tail broker.Tail, err error) {
 	for offset := int64(first - 1); offset < int64(last) && err == nil; {
 		var records []*kgo.Record
 		records, offset, err = l.fetch(ctx, offset)
 		for _, record := range records {
 			for _, header := range record.Headers {
-				if number := l.series.Number(string(header.Value)); header.Key == labelHeader && number > 0 {
+				if number := series.Number(string(header.Value)); header.Key == labelHeader && number > 0 {
 					tail = broker.Tail{Mark: broker.Mark{Count: number, Place: uint64(record.Offset) + 1}, Found: true, Message: record.Value}
 				}
 			}
@@ -108,8 +107,8 @@ func (l *ledger) lastIn(ctx context.Context, first, last uint64) (tail broker.Ta
 	return tail, err
 }
 
-func (l *ledger) Append(ctx context.Context, origin broker.Origin, after broker.Mark, messages [][]byte) (broker.Mark, error) {
-	batch, count := l.encoder.encode(origin, after.Count, messages, l.batchBytes)
+func (l *ledger) Append(ctx context.Context, series broker.Series, after broker.Mark, messages [][]byte) (broker.Mark, error) {
+	batch, count := l.encoder.encode(series, after.Count, messages, l.batchBytes)
 	offset, err := l.produce(ctx, batch)
 	switch {
 	case count > 1 && (errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)):

@@ -56,10 +56,10 @@ func newSeries(t *testing.T, url string) series {
 }
 
 func (s series) connect(t *testing.T, from broker.Progress) *broker.Appender {
-	address, name := must(broker.Parse(s.url, broker.Writing))(t), broker.NewSeries("job", "step", false)
-	ledger := must(address.Continue(t.Context(), address, name))(t)
+	address := must(broker.Parse(s.url, broker.Writing))(t)
+	ledger := must(address.Continue(t.Context(), address, false))(t)
 	t.Cleanup(ledger.Close)
-	return &broker.Appender{Progress: from, Series: name, Ledger: ledger}
+	return &broker.Appender{Progress: from, Job: "job", Step: "step", Ledger: ledger}
 }
 
 func (s series) resume(t *testing.T, from broker.Progress, messages [][]byte) *broker.Appender {
@@ -100,11 +100,19 @@ func (s suite) testLedger(t *testing.T) {
 		dead := job.resume(t, job.start, numbered(1, 3))
 		job.resume(t, job.start, numbered(1, 5))
 		stranger(slices.Repeat([]string{"strange"}, 30)...)
-		if _, err := dead.Ledger.Append(t.Context(), dead.Origin, dead.Stored, numbered(4, 9)); !errors.Is(err, broker.ErrRefused) {
+		if _, err := dead.Ledger.Append(t.Context(), broker.NewSeries(dead.Job, dead.Step, dead.Origin), dead.Stored, numbered(4, 9)); !errors.Is(err, broker.ErrRefused) {
 			t.Error("the late write gave", err)
 		}
 		job.resume(t, dead.Progress, numbered(4, 7))
 		expectMessages(t, contents(t, read), strange, numbered(1, 5), slices.Repeat(strange, 30), numbered(6, 7))
+	})
+	t.Run("a job that starts over under its old name sends all again", func(t *testing.T) {
+		read, write := s.topic(t, "over", 1)
+		for range 2 {
+			job := newSeries(t, write[0])
+			job.resume(t, job.start, numbered(1, 3))
+		}
+		expectMessages(t, contents(t, read), numbered(1, 3), numbered(1, 3))
 	})
 	t.Run("other results and lost ones are errors", func(t *testing.T) {
 		_, write := s.topic(t, "changed", 1)

@@ -86,7 +86,7 @@ func (s suite) testKindsOfStream(t *testing.T) {
 		expectMessages(t, append(got, work()...), numbered(1, 8))
 
 		address := must(broker.Parse(url, broker.Writing))(t)
-		_, err := address.Continue(t.Context(), address, broker.NewSeries("job", "step", true))
+		_, err := address.Continue(t.Context(), address, true)
 		testkit.ExpectError(t, err, "a replica cannot see")
 		_, err = address.Join(t.Context(), address)
 		testkit.ExpectError(t, err, "needs the retention policy limits")

@@ -29,12 +29,14 @@ type Progress struct {
 // Appender sends those messages of a series that the topic does not have yet.
 type Appender struct {
 	Progress
-	Name   string
-	Series Series
 	Ledger Ledger
+	// Name is the topic's, for messages.
+	Name, Job, Step string
+	Replicated      bool
 	// Noted is a count that an earlier process has reached, for when the topic cannot tell.
 	Noted uint64
 
+	series  Series
 	tail    Tail
 	settled time.Time // when the series last was where this process expected, or zero
 	wary    bool      // another process may have sent messages that have been removed unseen
@@ -42,10 +44,10 @@ type Appender struct {
 
 // Start finds out what other processes have written. Resumed says that there may have been some.
 func (a *Appender) Start(ctx context.Context, resumed bool) error {
-	a.wary = resumed || a.Series.Replicated
+	a.series, a.wary = NewSeries(a.Job, a.Step, a.Origin), resumed || a.Replicated
 	for retry := new(backoff); ; {
 		if err := a.look(ctx); err == nil {
-			a.wary = a.wary && a.Series.Replicated
+			a.wary = a.wary && a.Replicated
 			return nil
 		} else if err = retry.after(ctx, err); err != nil {
 			return err
@@ -55,7 +57,7 @@ func (a *Appender) Start(ctx context.Context, resumed bool) error {
 
 func (a *Appender) look(ctx context.Context) error {
 	began := time.Now()
-	tail, err := a.Ledger.Last(ctx, a.Origin, a.Stored)
+	tail, err := a.Ledger.Last(ctx, a.series, a.Stored)
 	if err != nil {
 		return a.explain(err)
 	}
@@ -107,12 +109,12 @@ func (a *Appender) Send(ctx context.Context, messages [][]byte) error {
 func (a *Appender) advance(ctx context.Context, messages [][]byte) (err error) {
 	now := time.Now()
 	// The monotonic clock stands still while a machine is suspended, and the other can be set back.
-	if a.settled.IsZero() || a.Series.Replicated && max(now.Sub(a.settled), now.Round(0).Sub(a.settled)) > trustFor {
+	if a.settled.IsZero() || a.Replicated && max(now.Sub(a.settled), now.Round(0).Sub(a.settled)) > trustFor {
 		if err := a.look(ctx); err != nil || a.settled.IsZero() {
 			return err
 		}
 	}
-	if a.Stored, err = a.Ledger.Append(ctx, a.Origin, a.Stored, messages); err != nil {
+	if a.Stored, err = a.Ledger.Append(ctx, a.series, a.Stored, messages); err != nil {
 		now = time.Time{}
 	}
 	a.settled = now

@@ -27,7 +27,7 @@ type Driver struct {
 	Open   func(ctx context.Context, a *Address) (Source, error)
 	Create func(ctx context.Context, a *Address) (Sink, error)
 	// Continue and Join are nil if the broker keeps no log.
-	Continue func(ctx context.Context, a *Address, series Series) (Ledger, error)
+	Continue func(ctx context.Context, a *Address, replicated bool) (Ledger, error)
 	Join     func(ctx context.Context, a *Address) (Board, error)
 }
 

@@ -18,10 +18,10 @@ type Ledger interface {
 	// Propose returns an origin for a series that has no message yet.
 	Propose(ctx context.Context) (Origin, error)
 	// Last returns how far the series has got, which is at least to known, or else [ErrLost].
-	Last(ctx context.Context, origin Origin, known Mark) (Tail, error)
+	Last(ctx context.Context, series Series, known Mark) (Tail, error)
 	// Append adds some of the messages after the mark that Last or Append has just
 	// returned. It returns how far the series has got for certain, even with an error.
-	Append(ctx context.Context, origin Origin, after Mark, messages [][]byte) (Mark, error)
+	Append(ctx context.Context, series Series, after Mark, messages [][]byte) (Mark, error)
 	Close()
 }
 
@@ -63,13 +63,14 @@ type Tail struct {
 
 // Series is the output of one step of a job.
 type Series struct {
-	Replicated bool
-	prefix     string
+	Origin Origin
+	prefix string
 }
 
-// NewSeries returns the series whose messages are labelled JOB/HASH-OF-STEP/NUMBER.
-func NewSeries(job, step string, replicated bool) Series {
-	return Series{replicated, fmt.Sprintf("%s/%016x/", url.PathEscape(job), xxhash.Sum64String(step))}
+// NewSeries returns the series whose messages are labelled JOB/HASH-OF-STEP/ORIGIN/NUMBER.
+// The origin tells it from that of an earlier job of the same name.
+func NewSeries(job, step string, origin Origin) Series {
+	return Series{origin, fmt.Sprintf("%s/%016x/%d/", url.PathEscape(job), xxhash.Sum64String(step), origin.Place)}
 }
 
 // Label returns the header of a message. Numbers count from 1.
