@@ -120,6 +120,8 @@ func TestBrokers(t *testing.T) {
 		s.testAll(t, jetstream.Read[smartgrid.Reading, smartgrid.Format], jetstream.Write)
 		s.testLog(t)
 		t.Run("kinds of stream", s.testKindsOfStream)
+		s.topic(t, "here", 1)
+		s.topic(t, "there", 1)
 		_, complaints, _ := s.tiebeam(t, "run", "blackout", "-i", s.url("*.0"))
 		if !strings.Contains(complaints, "spread over the streams") {
 			t.Error("a subject of several streams gave:", complaints)
@@ -240,6 +242,9 @@ func (s suite) testSecurity(t *testing.T) {
 func (s suite) testLog(t *testing.T) {
 	t.Run("ledger", s.testLedger)
 	t.Run("board", s.testBoard)
+	t.Run("a job that crashes sends each result once", s.testCrashes)
+	t.Run("replicas send each result once", s.testReplicas)
+	t.Run("a late replica follows the decisions of the first", s.testLateReplica)
 	t.Run("an idle partition does not hold up the others", func(t *testing.T) {
 		from, partitions := s.topic(t, "quiet", 2)
 		results, to := s.topic(t, "days", 1)
