@@ -2,6 +2,7 @@ package brokers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -45,6 +46,19 @@ func addStream(t *testing.T, address string, config jetstream.StreamConfig) stri
 	}
 }
 
+// stored asks for a stream's results one by one, since a young cluster can take long to make a consumer.
+func stored(t *testing.T, address, name string) (messages []string) {
+	stream := must(natsAdmin(t, address).Stream(t.Context(), name))(t)
+	for next := uint64(1); ; {
+		m, err := stream.GetMsg(t.Context(), next, jetstream.WithGetMsgSubject(name+".results"))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return messages
+		}
+		must(0, err)(t)
+		messages, next = append(messages, string(m.Data)), m.Sequence+1
+	}
+}
+
 func (s suite) testKindsOfStream(t *testing.T) {
 	cluster := startCluster(t)
 	for address, configs := range map[string][]jetstream.StreamConfig{
@@ -65,15 +79,15 @@ func (s suite) testKindsOfStream(t *testing.T) {
 				}()
 				newSeries(t, url).race(t, numbered(1, 500))
 				stop()
-				expectMessages(t, contents(t, url), numbered(1, 500))
+				expectMessages(t, stored(t, address, config.Name), numbered(1, 500))
 			})
 		}
 	}
 	t.Run("work queue", func(t *testing.T) {
 		url := addStream(t, s.open, jetstream.StreamConfig{Name: "queue", Retention: jetstream.WorkQueuePolicy, Duplicates: time.Minute})
 		consumer := must(natsAdmin(t, s.open).CreateConsumer(t.Context(), "queue", jetstream.ConsumerConfig{Durable: "worker"}))(t)
-		work := func() (got []string) {
-			for m := range must(consumer.FetchNoWait(100))(t).Messages() {
+		work := func(count int) (got []string) {
+			for m := range must(consumer.Fetch(count))(t).Messages() {
 				got = append(got, string(m.Data()))
 				must(0, m.DoubleAck(t.Context()))(t)
 			}
@@ -81,9 +95,10 @@ func (s suite) testKindsOfStream(t *testing.T) {
 		}
 		job := newSeries(t, url)
 		job.resume(t, job.start, numbered(1, 5))
-		got := work()
+		got := work(5)
 		job.resume(t, job.start, numbered(1, 8))
-		expectMessages(t, append(got, work()...), numbered(1, 8))
+		expectMessages(t, append(got, work(3)...), numbered(1, 8))
+		expectMessages(t, stored(t, s.open, "queue"))
 
 		address := must(broker.Parse(url, broker.Writing))(t)
 		_, err := address.Continue(t.Context(), address, true)
