@@ -1,13 +1,20 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"github.com/tiebeam/tiebeam/genealog"
 	"github.com/tiebeam/tiebeam/genealog/store"
 	"github.com/tiebeam/tiebeam/internal/testkit"
+	"github.com/tiebeam/tiebeam/runner"
 )
 
 // span is the results of an output that one process brings: those after its checkpoint, up to last.
@@ -88,4 +95,33 @@ func TestAJobGoesOnInAStoreThatWasRemoved(t *testing.T) {
 	resume(t, config, span{"a", 0, 5, 8})
 	expect(t, config.Dir, "6 7 8")
 	expectStored(t, config.Dir, 3)
+}
+
+func init() { register.Function1x2(explainNumber) }
+
+var failAt int
+
+func explainNumber(n int) (genealog.Explanation, error) {
+	if n == failAt {
+		return genealog.Explanation{}, errors.New("crash")
+	}
+	return result(n), nil
+}
+
+func TestTheSinkStoresEachResultOnceAcrossCrashes(t *testing.T) {
+	numbers, dir, checkpoints := make([]int, 500), t.TempDir(), t.TempDir()
+	for i := range numbers {
+		numbers[i] = i + 1
+	}
+	for _, failAt = range []int{150, 290, 410, 0} {
+		p, s := beam.NewPipelineWithRoot()
+		config := store.Config{Dir: dir, Labels: map[string]string{"attempt": fmt.Sprint(failAt)}}
+		store.Write(s, config, beam.ParDo(s, explainNumber, beam.CreateList(s, numbers)))
+		_, err := runner.Run(t.Context(), p, runner.EpochSize(20), runner.Checkpoints(checkpoints), runner.CheckpointInterval(0))
+		if (err == nil) != (failAt == 0) {
+			t.Fatalf("failing at %d gave %v", failAt, err)
+		}
+	}
+	expect(t, dir, strings.Trim(fmt.Sprint(numbers), "[]"))
+	expectStored(t, dir, len(numbers))
 }
