@@ -163,6 +163,7 @@ func (s suite) testAll(t *testing.T, read readFunc, write writeFunc) {
 		bad.Expect(t, "3", "4")
 	})
 	t.Run("TLS and credentials", s.testSecurity)
+	testReaderRecovery(t, s.server)
 	t.Run("the file's results, across a restart", func(sub *testing.T) { s.testRestart(sub, t) })
 }
 
