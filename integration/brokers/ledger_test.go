@@ -56,10 +56,10 @@ func newSeries(t *testing.T, url string) series {
 }
 
 func (s series) connect(t *testing.T, from broker.Progress) *broker.Appender {
-	address, name := must(broker.Parse(s.url, broker.Writing))(t), broker.NewSeries("job", "step", false)
-	ledger := must(address.Continue(t.Context(), address, name))(t)
+	address := must(broker.Parse(s.url, broker.Writing))(t)
+	ledger := must(address.Continue(t.Context(), address, false))(t)
 	t.Cleanup(ledger.Close)
-	return &broker.Appender{Progress: from, Series: name, Ledger: ledger}
+	return &broker.Appender{Progress: from, Job: "job", Step: "step", Ledger: ledger}
 }
 
 func (s series) resume(t *testing.T, from broker.Progress, messages [][]byte) *broker.Appender {
@@ -100,11 +100,19 @@ func (s suite) testLedger(t *testing.T) {
 		dead := job.resume(t, job.start, numbered(1, 3))
 		job.resume(t, job.start, numbered(1, 5))
 		stranger(slices.Repeat([]string{"strange"}, 30)...)
-		if _, err := dead.Ledger.Append(t.Context(), dead.Origin, dead.Stored, numbered(4, 9)); !errors.Is(err, broker.ErrRefused) {
+		if _, err := dead.Ledger.Append(t.Context(), broker.NewSeries(dead.Job, dead.Step, dead.Origin), dead.Stored, numbered(4, 9)); !errors.Is(err, broker.ErrRefused) {
 			t.Error("the late write gave", err)
 		}
 		job.resume(t, dead.Progress, numbered(4, 7))
 		expectMessages(t, contents(t, read), strange, numbered(1, 5), slices.Repeat(strange, 30), numbered(6, 7))
+	})
+	t.Run("a job that starts over under its old name sends all again", func(t *testing.T) {
+		read, write := s.topic(t, "over", 1)
+		for range 2 {
+			job := newSeries(t, write[0])
+			job.resume(t, job.start, numbered(1, 3))
+		}
+		expectMessages(t, contents(t, read), numbered(1, 3), numbered(1, 3))
 	})
 	t.Run("other results and lost ones are errors", func(t *testing.T) {
 		_, write := s.topic(t, "changed", 1)
@@ -150,4 +158,53 @@ func (s suite) testSmallBatches(t *testing.T) {
 	large := make([]byte, 2000)
 	_, _ = rand.Read(large)
 	testkit.ExpectError(t, a.Send(patience(t), [][]byte{large}), "MESSAGE_TOO_LARGE")
+}
+
+// startLedgerWriters keeps two writers and a board at work while the broker restarts.
+// It returns what checks them afterwards.
+func (s suite) startLedgerWriters(t *testing.T) (check func()) {
+	if s.expire == nil { // the broker keeps no log
+		return func() {}
+	}
+	read, write := s.topic(t, "restarted", 1)
+	_, decisions := s.topic(t, "restarted-decisions", 1)
+	job, board, ctx := newSeries(t, write[0]), joinBoard(t, decisions[0]), patience(t)
+	restarted, sent := make(chan struct{}), [2]int{}
+	var workers sync.WaitGroup
+	for i, size := range []int{7, 10} {
+		a := job.resume(t, job.start, nil)
+		workers.Go(func() {
+			for last := false; !last; sent[i] += size {
+				select {
+				case <-restarted:
+					last = true
+				default:
+				}
+				if err := a.Send(ctx, numbered(sent[i]+1, sent[i]+size)); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	must(0, board.Post(ctx, numbered(1, 1)))(t)
+	var decided []string
+	workers.Go(func() {
+		err := board.Follow(ctx, 0, func(_ uint64, message []byte) error {
+			if decided = append(decided, string(message)); len(decided) < 2 {
+				return nil
+			}
+			return errEnough
+		})
+		if !errors.Is(err, errEnough) {
+			t.Error("the board gave", err)
+		}
+	})
+	return func() {
+		close(restarted)
+		must(0, board.Post(ctx, numbered(2, 2)))(t)
+		workers.Wait()
+		expectMessages(t, decided, numbered(1, 2))
+		expectMessages(t, contents(t, read), numbered(1, max(sent[0], sent[1])))
+	}
 }
