@@ -102,7 +102,7 @@ func (p *partition) seek(ctx context.Context, to broker.Span) error {
 }
 
 func (p *partition) latest(ctx context.Context) (uint64, error) {
-	m, err := p.stream.GetLastMsgForSubject(ctx, p.subject)
+	m, err := ask(ctx, p.stream.GetLastMsgForSubject, p.subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	} else if err != nil {
@@ -188,7 +188,7 @@ func (p *partition) checkStream(ctx context.Context) error {
 	if reconnects == p.reconnects {
 		return nil
 	}
-	stream, err := p.Stream(ctx, p.stream.CachedInfo().Config.Name)
+	stream, err := ask(ctx, p.Stream, p.stream.CachedInfo().Config.Name)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func BenchmarkCheckpoints(b *testing.B) {
 	for _, c := range [][2]string{
 		{"stopped-cars", roadData + "5h"}, {"accidents", roadData + "5h"}, {"accidents --provenance", roadData + "5h"},
 		{"blackout", meterData + "200"}, {"anomaly", meterData + "200"}, {"anomaly --provenance", meterData + "200"},
-		{"meter-validation", meterData + "100"}, {"linear-road", "linear-road --expressways 10 --vehicles 20000 --duration 10m"},
+		{"meter-validation", meterData + "40"}, {"linear-road", "linear-road --expressways 10 --vehicles 20000 --duration 6m"},
 	} {
 		if inputs[c[1]] == "" {
 			inputs[c[1]] = generate(b, command, c[1])
@@ -52,7 +52,7 @@ func BenchmarkCheckpoints(b *testing.B) {
 
 // BenchmarkCheckpointsOfWorkloads does the same for the workloads that have no reader.
 func BenchmarkCheckpointsOfWorkloads(b *testing.B) {
-	const events = 20_000_000
+	const events = 8_000_000
 	for name, w := range map[string]workload{"window": slidingSums, "state": runningTotals} {
 		b.Run(name, func(b *testing.B) {
 			want := w.plain(events)

@@ -78,7 +78,11 @@ func Require(scheme, location string, use Use) string {
 	if !IsURL(location) || !strings.HasPrefix(strings.ToLower(location), scheme) {
 		panic(fmt.Errorf("expected a URL such as %s://HOST:PORT/TOPIC", scheme))
 	}
-	if _, err := Parse(location, use); err != nil {
+	_, err := ParseOffline(location) // a replay has no need of a reader's certificates
+	if use == Writing {
+		_, err = Parse(location, use)
+	}
+	if err != nil {
 		panic(err)
 	}
 	return location

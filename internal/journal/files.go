@@ -216,7 +216,7 @@ func (f *files) describe(err error) error {
 	return nil
 }
 
-// prune keeps the last segment, which has the latest notes.
+// prune keeps the last segment, whose number the next must follow.
 func (f *files) prune(released Cursors) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

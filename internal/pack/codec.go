@@ -131,17 +131,34 @@ func (c *codec) fields(begun map[reflect.Type]*codec) {
 	type field struct {
 		*codec
 		offset uintptr
+		kind   reflect.Kind
 	}
 	var fields []field
 	for f := range c.t.Fields() {
 		if f.Type.Size() > 0 {
-			fields = append(fields, field{compile(f.Type, begun), f.Offset})
+			fields = append(fields, field{compile(f.Type, begun), f.Offset, f.Type.Kind()})
 		}
 	}
 	c.put = func(e *Encoder, p unsafe.Pointer) {
-		for _, f := range fields {
-			f.put(e, unsafe.Add(p, f.offset))
+		// The commonest fields are spared a call each.
+		buf := e.Buf
+		for i := range fields {
+			switch f, at := &fields[i], unsafe.Add(p, fields[i].offset); f.kind {
+			case reflect.Int32:
+				buf = binary.AppendVarint(buf, int64(*(*int32)(at)))
+			case reflect.Int64:
+				buf = binary.AppendVarint(buf, *(*int64)(at))
+			case reflect.Int16:
+				buf = binary.AppendVarint(buf, int64(*(*int16)(at)))
+			case reflect.Bool:
+				buf = append(buf, *(*byte)(at))
+			default:
+				e.Buf = buf
+				f.put(e, at)
+				buf = e.Buf
+			}
 		}
+		e.Buf = buf
 	}
 	c.get = func(d *Decoder, p unsafe.Pointer) {
 		for _, f := range fields {

@@ -35,6 +35,7 @@ type stored struct {
 }
 
 type blockPlace struct {
+	in     *stored
 	offset int64
 	shard  int
 }
@@ -117,7 +118,7 @@ func (d *Dir) scan(pipeline int, number uint64) (*stored, error) {
 		}
 		if s.end = part.GetEnd(); s.end == nil {
 			section := string(part.GetBlock().GetSection())
-			s.sections[section] = append(s.sections[section], blockPlace{offset, int(part.GetBlock().GetShard())})
+			s.sections[section] = append(s.sections[section], blockPlace{s, offset, int(part.GetBlock().GetShard())})
 		} else if s.end.GetBlocks() != blocks || r.More() {
 			return nil, fmt.Errorf("%s: %w: it has more or fewer parts than it says", path, recoverypb.ErrDamaged)
 		} else {
@@ -134,18 +135,19 @@ func (s *Snapshot) Cursor(stream string) uint64 {
 	return s.Cursors[stream]
 }
 
-// Replay has read take each record of a section since the base. The records of a shard
-// come in order. Owns picks the shards, and may be nil for all.
+// Replay has read take each record of a section since the base, shard by shard and in
+// order. Owns picks the shards, and may be nil for all.
 func (s *Snapshot) Replay(section string, owns func(shard int) bool, read func(*pack.Decoder)) error {
 	if s == nil {
 		return nil
 	}
+	var blocks []blockPlace
 	for _, file := range s.chain {
-		if err := s.read(file, section, owns, read); err != nil {
-			return err
-		}
+		blocks = append(blocks, file.sections[section]...)
 	}
-	return nil
+	blocks = slices.DeleteFunc(blocks, func(b blockPlace) bool { return b.shard >= 0 && owns != nil && !owns(b.shard) })
+	slices.SortStableFunc(blocks, func(a, b blockPlace) int { return a.shard - b.shard })
+	return s.read(blocks, read)
 }
 
 // Latest is Replay for a section that every checkpoint has whole.
@@ -153,31 +155,33 @@ func (s *Snapshot) Latest(section string, read func(*pack.Decoder)) error {
 	if s == nil {
 		return nil
 	}
-	return s.read(s.chain[len(s.chain)-1], section, nil, read)
+	return s.read(s.chain[len(s.chain)-1].sections[section], read)
 }
 
-func (s *Snapshot) read(from *stored, section string, owns func(int) bool, read func(*pack.Decoder)) error {
-	if len(from.sections[section]) == 0 {
-		return nil
-	}
-	file, err := s.fs.Open(from.path, os.O_RDONLY)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	var part recoverypb.Part
-	r := &recoverypb.Reader{File: file, Size: from.size}
-	for _, place := range from.sections[section] {
-		if r.Offset = place.offset; owns != nil && !owns(place.shard) {
-			continue
+func (s *Snapshot) read(blocks []blockPlace, read func(*pack.Decoder)) error {
+	var r recoverypb.Reader
+	for len(blocks) > 0 {
+		from := blocks[0].in
+		file, err := s.fs.Open(from.path, os.O_RDONLY)
+		if err != nil {
+			return err
 		}
-		d := pack.Decoder{Err: r.Next(&part)}
-		for d.Buf = part.GetBlock().GetRecords(); d.Err == nil && d.More(); {
-			read(&d)
+		for r.File, r.Size = file, from.size; len(blocks) > 0 && blocks[0].in == from && err == nil; blocks = blocks[1:] {
+			r.Offset = blocks[0].offset
+			err = readBlock(&r, read)
 		}
-		if d.Err != nil {
-			return fmt.Errorf("restoring from %s: %w", from.path, d.Err)
+		if _ = file.Close(); err != nil {
+			return fmt.Errorf("restoring from %s: %w", from.path, err)
 		}
 	}
 	return nil
+}
+
+func readBlock(r *recoverypb.Reader, read func(*pack.Decoder)) error {
+	var part recoverypb.Part
+	d := pack.Decoder{Err: r.Next(&part)}
+	for d.Buf = part.GetBlock().GetRecords(); d.Err == nil && d.More(); {
+		read(&d)
+	}
+	return d.Err
 }

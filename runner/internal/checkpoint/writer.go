@@ -13,8 +13,8 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 )
 
-// blockBytes is the size from which a shard's records are handed to the disk.
-const blockBytes = 48 << 10
+// From smallBytes on, a shard's records get a whole buffer, and from blockBytes on they go to the disk.
+const smallBytes, blockBytes = 512, 48 << 10
 
 // Plan says what a checkpoint must hold.
 type Plan struct {
@@ -83,6 +83,8 @@ func (s *Section) RecordIn(shard int) *pack.Encoder {
 	} else if len(e.Buf) >= blockBytes {
 		s.send(shard, e)
 		e.Reset(spareBuffer())
+	} else if len(e.Buf) >= smallBytes && cap(e.Buf) < blockBytes {
+		e.Buf = append(spareBuffer()[:0], e.Buf...)
 	}
 	return e
 }

@@ -126,7 +126,7 @@ func (s *Site) keepToTheEnd(save func(*checkpoint.Writer)) {
 
 // replay reads the records of the task's shards, from the last full checkpoint on.
 func (s *Site) replay(part string, read func(*pack.Decoder)) {
-	s.check(s.recovery.Saved.Replay(s.section(part), func(shard int) bool { return shard < 0 || s.Owns == nil || s.Owns(shard) }, read), nil)
+	s.check(s.recovery.Saved.Replay(s.section(part), s.Owns, read), nil)
 }
 
 // latest reads the records of a part that is written whole each time.

@@ -34,21 +34,75 @@ func (h *stateful) keepState() {
 	if h.timers != nil {
 		h.timers.keepState()
 	}
+	h.reserve()
 	h.replay("state", h.restoreKey)
 	h.store.changes = h.recovery
 	h.discardExpired()
 	h.keep(h.saveState)
 }
 
+// saveSizes lets a restore skip the growing of large tables, which would take most of its time.
+func (h *stateful) saveSizes(w *checkpoint.Writer) {
+	const large = 1000
+	section := w.Section(h.section("sizes"))
+	save := func(window element.Span, inRows bool, keys int) {
+		if keys >= large {
+			e := section.Record()
+			saveSpan(e, window)
+			e.Bool(inRows)
+			e.Uint(uint64(keys))
+		}
+	}
+	for window, shards := range h.store.windows {
+		total := 0
+		for _, keys := range shards {
+			total += len(keys)
+		}
+		save(window, false, total)
+	}
+	if h.store.rows != nil {
+		for window, table := range h.store.rows.windows {
+			save(window, true, table.Len())
+		}
+	}
+}
+
+func (h *stateful) reserve() {
+	type place struct {
+		window element.Span
+		inRows bool
+	}
+	sizes, s := map[place]uint64{}, h.store
+	h.latest("sizes", func(d *pack.Decoder) { at := (place{restoreSpan(d), d.Bool()}); sizes[at] += d.Uint() })
+	for at, total := range sizes {
+		shards, keys := new(shardedKeys), 0
+		for shard := range shards {
+			if !h.Owns(shard) {
+				continue
+			}
+			if keys += int(total / engine.Shards); !at.inRows {
+				shards[shard], s.windows[at.window] = make(map[string][]any, total/engine.Shards), shards
+			}
+		}
+		if at.inRows && s.rows != nil {
+			s.rows.open(at.window, nil)
+			s.rows.table.Reserve(keys)
+		}
+	}
+}
+
 func (h *stateful) saveState(w *checkpoint.Writer) {
+	h.saveSizes(w)
 	s, section := h.store, w.Section(h.section("state"))
 	for i := 0; i < len(s.changed) && !w.Full; i++ {
 		h.saveCells(w, section, s.changed[i])
 	}
 	if s.changed = nil; w.Full {
-		for window, keys := range s.windows {
-			for key, cells := range keys {
-				h.saveCells(w, section, changedKey{window, key, cells})
+		for window, shards := range s.windows {
+			for _, keys := range shards {
+				for key, cells := range keys {
+					h.saveCells(w, section, changedKey{window, key, cells})
+				}
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/codec"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
+	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/rows"
 )
@@ -21,12 +22,13 @@ import (
 type stateStore struct {
 	model.StateCombiners
 	specs   []stateSpec
-	windows map[element.Span]map[string][]any
+	windows map[element.Span]*shardedKeys
 	rows    *stateRows // nil if the states do not fit
 	inRow   bool       // the current key's state is there
 
 	window  element.Span
-	keys    map[string][]any // of window; nil if it has no state
+	keys    *shardedKeys // of window; nil if it has no state
+	shard   int
 	key     []byte
 	cells   []any // of key, one per spec; nil if it has no state
 	traced  bool  // the cells are followed by their causes
@@ -37,6 +39,9 @@ type stateStore struct {
 	changed []changedKey
 }
 
+// shardedKeys has the cells by key. One shard's map stays in the cache while it is restored.
+type shardedKeys [engine.Shards]map[string][]any
+
 type stateSpec struct {
 	name               string
 	copyValue, copyKey clone.Func
@@ -46,7 +51,7 @@ type stateSpec struct {
 func (s *Site) newStateStore() *stateStore {
 	combiners, err := s.step.StateCombiners(s.ctx)
 	s.check(err, nil)
-	store := &stateStore{StateCombiners: combiners, windows: map[element.Span]map[string][]any{}, traced: s.trace != nil, saving: s.recovery.Saves()}
+	store := &stateStore{StateCombiners: combiners, windows: map[element.Span]*shardedKeys{}, traced: s.trace != nil, saving: s.recovery.Saves()}
 	for _, cell := range s.step.Edge.DoFn.PipelineState() {
 		spec := stateSpec{name: cell.StateKey()}
 		if t := cell.CoderType(); t != nil {
@@ -71,19 +76,21 @@ func (s *stateStore) open(window element.Span, key []byte) {
 	if s.keys == nil || s.window != window {
 		s.window, s.keys = window, s.windows[window]
 	}
-	s.key, s.cells = key, s.keys[string(key)]
+	if s.key, s.shard, s.cells = key, engine.ShardOf(key), nil; s.keys != nil {
+		s.cells = s.keys[s.shard][string(key)]
+	}
 }
 
 // close forgets a key whose state is all cleared, so that it takes no memory.
 func (s *stateStore) close() {
 	if s.cleared && !slices.ContainsFunc(s.cells[:len(s.specs)], func(v any) bool { return v != nil }) {
-		delete(s.keys, string(s.key))
+		delete(s.keys[s.shard], string(s.key))
 	}
 	s.cleared = false
 }
 
 func (s *stateStore) discard(gone func(element.Span) bool) {
-	maps.DeleteFunc(s.windows, func(w element.Span, _ map[string][]any) bool { return gone(w) })
+	maps.DeleteFunc(s.windows, func(w element.Span, _ *shardedKeys) bool { return gone(w) })
 	if s.keys, s.cells = nil, nil; s.rows != nil {
 		maps.DeleteFunc(s.rows.windows, func(w element.Span, _ *rows.Table) bool { return gone(w) })
 		s.rows.table = nil
@@ -110,8 +117,11 @@ func (s *stateStore) set(index int, content any) {
 	}
 	if s.cells == nil {
 		if s.keys == nil {
-			s.keys = map[string][]any{}
+			s.keys = new(shardedKeys)
 			s.windows[s.window] = s.keys
+		}
+		if s.keys[s.shard] == nil {
+			s.keys[s.shard] = map[string][]any{}
 		}
 		size := len(s.specs)
 		if s.traced {
@@ -121,7 +131,7 @@ func (s *stateStore) set(index int, content any) {
 			size++
 		}
 		s.cells = make([]any, size)
-		s.keys[string(s.key)] = s.cells
+		s.keys[s.shard][string(s.key)] = s.cells
 	}
 	s.touch()
 	s.cells[index], s.cleared = content, s.cleared || content == nil

@@ -127,8 +127,7 @@ func (c *Cursor) Value(flag byte) []byte {
 func (c *Cursor) Set(flag byte) []byte {
 	if t := c.table; c.row == nil {
 		p := t.partOf(c.hash)
-		// Parts fill evenly, so each has its own limit, or all would grow in the same moment.
-		if limit := 64 + int(c.hash>>(64-partBits))*40>>partBits; 128*(p.count+1) > limit*p.slots {
+		if !fits(int(c.hash>>(64-partBits)), p.count+1, p.slots) {
 			t.resize(p, max(2*p.slots, 2))
 			c.slot = t.probe(p, c.key, c.hash)
 		}
@@ -140,6 +139,20 @@ func (c *Cursor) Set(flag byte) []byte {
 		c.table.partOf(c.hash).mark(c.slot)
 	}
 	return c.row[headerSize:]
+}
+
+// fits gives each part its own limit. Parts fill evenly, and would all grow in the same moment.
+func fits(part, keys, slots int) bool { return 128*keys <= (64+part*40>>partBits)*slots }
+
+// Reserve makes room in an empty table for about so many keys.
+func (t *Table) Reserve(keys int) {
+	for i := range t.parts {
+		slots := 2
+		for !fits(i, keys>>partBits, slots) {
+			slots *= 2
+		}
+		t.resize(&t.parts[i], slots)
+	}
 }
 
 // Clear takes a flag away, and with the last one the key.
