@@ -338,3 +338,23 @@ func TestQuietJobTakesOneCheckpoint(t *testing.T) {
 		}
 	})
 }
+
+type limits struct {
+	Most int
+	Next *limits
+}
+
+type limitFn struct{ Limits *limits }
+
+func (f *limitFn) ProcessElement(v int) int { return min(v, f.Limits.Most) }
+
+func TestSettingsBehindAPointerAreCompared(t *testing.T) {
+	l, settings := newLedger(t), &limits{Most: 5}
+	settings.Next = settings
+	l.extra = func(s beam.Scope, numbers beam.PCollection) { beam.ParDo(s, &limitFn{settings}, numbers) }
+	l.crash(t)
+	settings.Most = 6
+	l.refuses(t, nil, "limitFn has other settings")
+	settings.Most = 5
+	l.finish(t)
+}

@@ -130,7 +130,11 @@ func (r *recoverer) openDirs() (err error) {
 			return fmt.Errorf("the recording %s: %w", r.recovery.record, err)
 		}
 	}
-	if r.checkpoints != nil && !r.resumed {
+	grown := r.resumed && len(r.description.GetSteps()) > len(r.checkpoints.Job.GetSteps())
+	if grown {
+		r.description.Id = r.checkpoints.Job.GetId()
+	}
+	if r.checkpoints != nil && !r.resumed || grown {
 		if err := r.checkpoints.Claim(r.description); err != nil {
 			return fmt.Errorf("the checkpoint directory %s: %w", r.recovery.dir, err)
 		}
@@ -176,6 +180,9 @@ func (r *recoverer) load() (err error) {
 			sharing.Offset, resumedFrom = min(sharing.Offset, recovery.Saved.SharedOffset), append(resumedFrom, fmt.Sprint(recovery.Saved.Number))
 		}
 		if finished {
+			if err := recovery.CheckOutputs(r.ctx); err != nil {
+				return fmt.Errorf("the job in %s has finished, but: %w", r.recovery.dir, err)
+			}
 			continue
 		}
 		if unfinished = append(unfinished, pipeline); r.checkpoints != nil {
@@ -190,7 +197,7 @@ func (r *recoverer) load() (err error) {
 		tally.Resumed.Inc(r.tally.Context(r.ctx, ""), 1)
 	}
 	if len(unfinished) == 0 && r.resumed {
-		log.Infof(r.ctx, "tiebeam: the job in %s has already finished; to run it again, use a new directory", r.recovery.dir)
+		log.Warnf(r.ctx, "tiebeam: the job in %s has already finished, and reads nothing more; to run it again, use a new directory", r.recovery.dir)
 		return nil
 	} else if len(resumedFrom) > 0 {
 		log.Infof(r.ctx, "tiebeam: resuming from checkpoint %s in %s", strings.Join(slices.Compact(resumedFrom), ", "), r.recovery.dir)

@@ -3,10 +3,15 @@ package transforms
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
+
+	"github.com/tiebeam/tiebeam/internal/csvline"
 	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/internal/textfile"
+	"github.com/tiebeam/tiebeam/internal/timeorder"
 )
 
 // So many lines pass between two looks for a drain, and between two notes of the reach.
@@ -116,4 +121,38 @@ func (k *fileKeeper[T]) markAt(place textfile.Place) error {
 	}
 	b.File.Pipe = new(k.pipe.Logged())
 	return k.mark(b, k.merger, journal.Cursors{k.pipe.Stream: b.File.Pipe.Entries})
+}
+
+// parsePiped parses a line in which, at seam, the text of a resumed job may begin. A writer that
+// has started again begins with a whole line, and one that has gone on with the rest of one. What
+// fits neither is the crash's doing, and must not stop the job, since it stays in the log.
+func (k *fileKeeper[T]) parsePiped(number int64, text []byte, seam int) ([]timeorder.Item[T], error) {
+	in := k.in
+	if seam < 0 {
+		return in.parse(number, text)
+	}
+	setAside := in.setAside
+	defer func() { in.setAside = setAside }()
+	in.setAside = nil
+	if seam == len(text) {
+		seam = 0 // only the line's ending is new
+	}
+	items, err := in.parse(number, slices.Clone(text[seam:]))
+	dropped := text[:seam]
+	if err != nil && len(dropped) > 0 {
+		in.lines--
+		items, err = in.parse(number, slices.Clone(text))
+		dropped = nil
+	}
+	if bad, ok := errors.AsType[*LineError](err); ok && bad.BadLine {
+		dropped, err = text, nil
+	}
+	if len(dropped) == 0 {
+		return items, err
+	}
+	const reason = "a restart has cut the line in two"
+	if log.Warnf(k.job, "tiebeam: %s:%d: %s; leaving out %.200q", in.name, number, reason, dropped); setAside != nil {
+		setAside(Reject{File: in.name, Line: number, Reason: reason, Text: csvline.Text(dropped)})
+	}
+	return items, err
 }

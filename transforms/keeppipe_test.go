@@ -79,6 +79,53 @@ func TestPipeResumes(t *testing.T) {
 	}
 }
 
+// Each but the last process reads its text, and crashes when it has emitted so many records.
+func TestPipeGoesOnAfterASeam(t *testing.T) {
+	long := strings.Repeat("0", 7000) + "\n"
+	for name, c := range map[string]struct {
+		texts   []string
+		crashAt []int
+		want    string
+	}{
+		"new text that comes again": {[]string{"1\n2\n", "3\n4\n", "3\n4\n5\n"}, []int{2, 4}, "1 2 3 4 5"},
+		"all of it again":           {[]string{"1\n2\n", "3\n4\n", "1\n2\n3\n4\n5\n"}, []int{2, 4}, "1 2 3 4 5"},
+		"a writer that starts anew": {[]string{"10\n1", "12\n13\n"}, []int{1}, "10 12 13"},
+		"a writer that goes on":     {[]string{"10\n1", "2\n13\n"}, []int{1}, "10 12 13"},
+		"a gap":                     {[]string{"10\n1", "x\n13\n"}, []int{1}, "10 13"},
+		"a long header":             {[]string{long + "1\n", long + "2\n", long + "3\n"}, []int{2, 3}, "0 1 2 3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, dir := newPipe(t), t.TempDir()
+			reader := transforms.Reader[int](resumableSeconds{}, transforms.ReadOptions{}, string(p))
+			for i, at := range c.crashAt {
+				p.pour(t, c.texts[i], false)
+				(&process{dir: dir, after: map[int]func(*process){at: crash}}).run(t.Context(), t, reader)
+			}
+			p.pour(t, c.texts[len(c.crashAt)], true)
+			last := (&process{dir: dir}).run(t.Context(), t, reader)
+			if last.values.Expect(t, strings.Fields(c.want)...); last.err != nil {
+				t.Error(last.err)
+			}
+		})
+	}
+}
+
+// Ctrl-C reaches both ends of a shell's pipeline, in either order.
+func TestAnEndThatComesWithAStopIsNotFinal(t *testing.T) {
+	p, dir := newPipe(t), t.TempDir()
+	reader := secondsReader(string(p), transforms.ReadOptions{})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	p.pour(t, "1\n2\n", true)
+	(&process{dir: dir}).run(textfile.WithProgress(ctx, func(n int) {
+		if n == 0 {
+			stop()
+		}
+	}), t, reader)
+	p.pour(t, "1\n2\n3\n", true)
+	(&process{dir: dir}).run(t.Context(), t, reader).values.Expect(t, "1", "2", "3")
+}
+
 func TestPipeReplays(t *testing.T) {
 	for name, c := range map[string]struct {
 		end    func(*process)

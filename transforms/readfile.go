@@ -99,7 +99,12 @@ func (f *fileReader[T]) scan(take func(*timeorder.Item[T]) error) error {
 		default:
 			return &LineError{File: in.name, Line: number, Err: err}
 		}
-		items, err := in.parse(number, text)
+		var items []timeorder.Item[T]
+		if keeper != nil && keeper.pipe != nil {
+			items, err = keeper.parsePiped(number, text, keeper.pipe.Seam(lines, text))
+		} else {
+			items, err = in.parse(number, text)
+		}
 		for i := 0; i < len(items) && err == nil; i++ {
 			err = take(&items[i])
 		}
@@ -124,7 +129,7 @@ func (r *reading[T]) goesBack(input Input) bool {
 			}
 			previous = items[i].Time
 		}
-		if _, whole := errors.AsType[InputError](err); whole || ties >= enoughTies || err != nil && !r.KeepGoing {
+		if _, whole := errors.AsType[InputError](err); whole || ties >= enoughTies {
 			break
 		}
 	}

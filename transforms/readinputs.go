@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -63,15 +64,12 @@ func (f *inputsFn) Identity(ctx context.Context) (settings string, inputs map[st
 }
 
 // Identity implements [native.Identified]. Of the pace and of idle, only whether there
-// is one counts: the first decides where epochs end, and the second what is logged.
+// is one counts: the first decides where epochs end, and the second what is logged. KeepGoing
+// does not: without it, no checkpoint is beyond a bad line.
 func (f *readFn[T, F]) Identity(ctx context.Context) (settings string, inputs map[string]string) {
-	format, err := json.Marshal(f.Format)
-	if err != nil {
-		format = fmt.Appendf(nil, "%+v", f.Format)
-	}
 	o, inputs := f.Options, map[string]string{}
-	parts := []string{fmt.Sprintf("format=%s keep-going=%t max-disorder=%v max-jump=%v sort=%s paced=%t whole-messages=%t",
-		format, o.KeepGoing, o.MaxDisorder, o.MaxJump, cmp.Or(o.Sort, SortNever), o.Pace > 0, o.WholeMessages)}
+	parts := []string{fmt.Sprintf("%s max-disorder=%v max-jump=%v sort=%s paced=%t whole-messages=%t",
+		describeFormat(f.Format), o.MaxDisorder, o.MaxJump, cmp.Or(o.Sort, SortNever), o.Pace > 0, o.WholeMessages)}
 	for i, label := range f.Inputs.labels(ctx) {
 		input := f.Inputs[i]
 		parts = append(parts, fmt.Sprintf("input=%q", label))
@@ -84,6 +82,21 @@ func (f *readFn[T, F]) Identity(ctx context.Context) (settings string, inputs ma
 		}
 	}
 	return strings.Join(parts, " "), inputs
+}
+
+// describeFormat leaves out zero fields, so that a later release may add some.
+func describeFormat(format any) string {
+	var fields map[string]json.RawMessage
+	if encoded, err := json.Marshal(format); err != nil || json.Unmarshal(encoded, &fields) != nil {
+		return fmt.Sprintf("format=%+v", format)
+	}
+	words := []string{"format"}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if value := string(fields[name]); !slices.Contains([]string{`""`, "0", "false", "null"}, value) {
+			words = append(words, name+"="+value)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // isPipe goes by the log too, since a named pipe may be gone when its text is replayed.

@@ -3,6 +3,7 @@ package transforms
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,4 +159,24 @@ func (f *exactFile) flush() error { return f.buffer.Flush() }
 func (f *exactFile) close() error {
 	_ = f.flush() // only a failed job leaves anything here
 	return f.file.Close()
+}
+
+// CheckOutput implements [native.Checked] for files. A broker may drop old messages.
+func (f *writeFn) CheckOutput(ctx context.Context, saved []byte) error {
+	at, err := restore(saved, func(s savedSink) *filePosition { return cmp.Or(s.File, new(filePosition)) })
+	if err != nil || at.Bytes == 0 {
+		return err
+	} else if isStream(f.Path) {
+		return errors.New("it wrote its results to a file")
+	}
+	file, err := disk.Of(ctx).Open(f.Path, os.O_RDONLY)
+	if err == nil {
+		err = errors.Join((&exactFile{file: file}).check(at), file.Close())
+	} else if errors.Is(err, os.ErrNotExist) {
+		err = notAsWritten("is missing", at)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Path, err)
+	}
+	return nil
 }

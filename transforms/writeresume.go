@@ -55,8 +55,13 @@ func resumeSink(ctx context.Context, path string, r *native.Recovery) (lineWrite
 	if broker.IsURL(path) {
 		return resumeTopic(ctx, path, r)
 	}
-	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+	if isStream(path) {
 		return resumeStream(ctx, path, r)
 	}
 	return resumeFile(ctx, path, r)
+}
+
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.Mode().IsRegular()
 }

@@ -3,6 +3,9 @@ package transforms
 import (
 	"context"
 	"fmt"
+	"os"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
 	"github.com/tiebeam/tiebeam/internal/native"
@@ -32,6 +35,10 @@ func resumeStream(ctx context.Context, path string, r *native.Recovery) (_ lineW
 		return nil, err
 	}
 	s.Sent, r.Save = max(s.Sent, r.Log.Noted(r.Step)), s.save
+	if info, err := os.Stdout.Stat(); path == "-" && s.Sent > 0 && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		log.Warnf(ctx, "tiebeam: standard output is an empty file, and the first %d lines, which an earlier run wrote, do not come again; "+
+			"a job that may resume should name its output file, or append to it with >>", s.Sent)
+	}
 	return s, nil
 }
 

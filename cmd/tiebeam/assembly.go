@@ -6,6 +6,7 @@ import (
 	_ "github.com/tiebeam/tiebeam/connectors/jetstream" // for their URLs
 	_ "github.com/tiebeam/tiebeam/connectors/kafka"
 	_ "github.com/tiebeam/tiebeam/connectors/mqtt"
+	"github.com/tiebeam/tiebeam/internal/native"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -28,7 +29,7 @@ func read[T any, F transforms.Format[T]](s beam.Scope, job *assembly, format F, 
 func (sel *selection) results(s beam.Scope) beam.PCollection {
 	job := &assembly{querySettings: &sel.querySettings}
 	results := sel.build(s, sel.data.read(s, sel.inputs, job), job)
-	if s := s.Scope(rejectsScope); sel.rejects != "" {
+	if s := native.Scope(s, rejectsScope, native.Optional{}); sel.rejects != "" {
 		for i, col := range job.rejected {
 			job.rejected[i] = beam.ParDo(s, &formatFn{JSON: true}, col)
 		}

@@ -30,7 +30,8 @@ type files struct {
 
 	mu              sync.Mutex
 	segments        []*segment
-	number          uint64   // of the last segment that there has been
+	number          uint64 // of the last segment that there has been
+	mayBePruned     bool
 	open            *segment // the one that is appended to
 	streams         map[string]*index
 	notes           map[string]uint64
@@ -79,7 +80,7 @@ func (f *files) get(name string, number uint64) (data []byte, found bool, err er
 	switch {
 	case number == x.length:
 		return nil, false, nil
-	case number > x.length:
+	case number > x.length && f.mayBePruned:
 		*x = index{first: number, length: number} // its last entries have been pruned
 		return nil, false, nil
 	case number < x.first || number-x.first >= uint64(len(x.places)):
@@ -156,9 +157,13 @@ func (f *files) write(name string, makeEntry func(*segment) *recoverypb.Entry) e
 		s.numbers[name], entry.Name = uint32(len(s.numbers)+1), []byte(name)
 	}
 	entry.Stream = s.numbers[name]
+	return f.append(entry)
+}
+
+func (f *files) append(entry *recoverypb.Entry) error {
 	if f.frame, f.err = recoverypb.AppendFrame(f.frame[:0], entry); f.err == nil {
-		_, f.err = s.file.WriteAt(f.frame, s.size)
-		s.size += int64(len(f.frame))
+		_, f.err = f.open.file.WriteAt(f.frame, f.open.size)
+		f.open.size += int64(len(f.frame))
 	}
 	return f.err
 }
@@ -200,11 +205,13 @@ func (f *files) sync() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.synced < wanted && f.err == nil {
-		file, written := f.open.file, f.written
+		file, size, written := f.open.file, f.open.size, f.written
 		f.mu.Unlock()
 		err := file.Sync()
 		f.mu.Lock()
-		f.synced, f.err = written, errors.Join(f.err, err)
+		if f.synced, f.err = written, errors.Join(f.err, err); f.err == nil {
+			_ = f.append(&recoverypb.Entry{Synced: size}) // sets f.err
+		}
 	}
 	return f.describe(f.err)
 }

@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -165,5 +166,28 @@ func TestSyncedEntriesSurviveAnyCrashes(t *testing.T) {
 				d.LosePower()
 			}
 		}
+	}
+}
+
+func TestDamageToWhatWasSyncedIsAnError(t *testing.T) {
+	for _, mode := range []journal.Mode{journal.Recovering, journal.Replaying} {
+		d := faulty.New(1)
+		log := open(t, small(d.Boot(), journal.Recovering))
+		decide(t, log.Stream("a", 0), "first second")
+		must(t, log.Sync())
+		path := d.Paths()[0]
+		d.Corrupt(path, func(content []byte) []byte { return bytes.Replace(content, []byte("second"), []byte("minute"), 1) })
+		before, _ := d.Read(path)
+		_, err := journal.Open(small(d.Boot(), mode))
+		if after, _ := d.Read(path); err == nil || !strings.Contains(err.Error(), "restore the file") || !bytes.Equal(before, after) {
+			t.Errorf("%d of %d bytes are left: %v", len(after), len(before), err)
+		}
+	}
+}
+
+func TestAMissingLogIsAnError(t *testing.T) {
+	_, _, err := open(t, small(faulty.New(1).Boot(), journal.Recovering)).Stream("a", 3).Next()
+	if err == nil || !strings.Contains(err.Error(), "has a file been removed") {
+		t.Error("got", err)
 	}
 }

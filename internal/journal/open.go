@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -28,6 +30,7 @@ func Open(config Config) (*Log, error) {
 			f.segments = append(f.segments, &segment{path: filepath.Join(f.Dir, name), lengths: Cursors{}})
 		}
 	}
+	f.mayBePruned = f.Mode == Recovering && uint64(len(f.segments)) < f.number
 	for i, s := range f.segments {
 		if err := f.scan(s, i == len(f.segments)-1); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.path, err)
@@ -55,7 +58,10 @@ func (f *files) scan(s *segment, last bool) (err error) {
 		return err
 	}
 	err = f.scanEntries(s, r)
-	if s.size = r.Offset; last && errors.Is(err, recoverypb.ErrDamaged) {
+	if s.size = r.Offset; errors.Is(err, recoverypb.ErrDamaged) {
+		if !last || wasSynced(*r) {
+			return fmt.Errorf("%w; restore the file, or cut it to %d bytes to go on without the rest of it", err, s.size)
+		}
 		f.Warn(fmt.Sprintf("%s: ignoring the last %d bytes, which a crash has left incomplete", s.path, r.Size-r.Offset))
 		if err = nil; mends {
 			err = s.file.Truncate(s.size)
@@ -67,12 +73,33 @@ func (f *files) scan(s *segment, last bool) (err error) {
 	return err
 }
 
+// wasSynced looks for an entry after the bad one at r that vouches for it. Any other whole
+// entry proves nothing, since a disk reorders the writes between two syncs.
+func wasSynced(r recoverypb.Reader) bool {
+	const longestMark = 10
+	bad, rest := r.Offset, make([]byte, r.Size-r.Offset)
+	n, _ := r.File.ReadAt(rest, bad) // what cannot be read vouches for nothing
+	r.File, r.Size = bytes.NewReader(rest), int64(n)
+	var entry recoverypb.Entry
+	for at := 0; at+4 <= n; at++ {
+		if length := binary.LittleEndian.Uint32(rest[at:]); length > 0 && length <= longestMark {
+			if r.Offset = int64(at); r.Next(&entry) == nil && entry.GetSynced() > bad {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (f *files) scanEntries(s *segment, r *recoverypb.Reader) error {
 	var names []string
 	var entry recoverypb.Entry
 	for offset := r.Offset; r.More(); offset = r.Offset {
 		if err := r.Next(&entry); err != nil {
 			return err
+		}
+		if entry.GetSynced() > 0 {
+			continue
 		}
 		if int(entry.GetStream()) == len(names)+1 {
 			names = append(names, string(entry.GetName()))

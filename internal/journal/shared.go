@@ -98,7 +98,7 @@ func (s *shared) take(offset uint64, message []byte) error {
 		return err
 	}
 	if entry.GetJob() != s.Job {
-		return errors.New("it holds the decisions of another pipeline, or of this one with other settings; replicas must run the same")
+		return errors.New("it holds the decisions of another pipeline, or of this one with other settings or input files; replicas must run the same")
 	}
 	s.change(func() []func() {
 		id := entryID{string(entry.GetName()), entry.GetIndex()}

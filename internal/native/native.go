@@ -34,6 +34,10 @@ type Assign struct {
 // several tasks at once.
 type Parallel struct{}
 
+// Optional replaces nothing. Its scope has a branch without state, which may be added to a job
+// that resumes.
+type Optional struct{}
+
 // Class replaces nothing. It gives the steps in its scope a priority class.
 type Class int
 
@@ -46,6 +50,7 @@ type Shed struct {
 	Scale   func(value any, weight float64) any
 }
 
+func (Optional) spec() {}
 func (Class) spec()    {}
 func (Target) spec()   {}
 func (Shed) spec()     {}

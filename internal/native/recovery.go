@@ -74,3 +74,9 @@ type Identified interface {
 	// which must not change either, by the names that they go by.
 	Identity(ctx context.Context) (settings string, inputs map[string]string)
 }
+
+// Checked is a sink that can tell, without being set up, whether its output is still there.
+type Checked interface {
+	// CheckOutput takes the state of the final checkpoint, and changes nothing.
+	CheckOutput(ctx context.Context, saved []byte) error
+}

@@ -193,9 +193,13 @@ type Step struct {
 	Types    uint64 `protobuf:"fixed64,3,opt,name=types,proto3" json:"types,omitempty"`
 	Settings uint64 `protobuf:"fixed64,4,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The provenance limit, or 0 if it is not traced.
-	Traced        int64 `protobuf:"varint,5,opt,name=traced,proto3" json:"traced,omitempty"`
-	Source        bool  `protobuf:"varint,6,opt,name=source,proto3" json:"source,omitempty"`
-	Sink          bool  `protobuf:"varint,7,opt,name=sink,proto3" json:"sink,omitempty"`
+	Traced int64 `protobuf:"varint,5,opt,name=traced,proto3" json:"traced,omitempty"`
+	Source bool  `protobuf:"varint,6,opt,name=source,proto3" json:"source,omitempty"`
+	Sink   bool  `protobuf:"varint,7,opt,name=sink,proto3" json:"sink,omitempty"`
+	// It may be added when the job resumes, and a replica may lack it.
+	Optional bool `protobuf:"varint,8,opt,name=optional,proto3" json:"optional,omitempty"`
+	// What settings is the hash of, if that is known to hold no credentials.
+	SettingsText  []byte `protobuf:"bytes,9,opt,name=settings_text,json=settingsText,proto3" json:"settings_text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +281,20 @@ func (x *Step) GetSink() bool {
 		return x.Sink
 	}
 	return false
+}
+
+func (x *Step) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
+func (x *Step) GetSettingsText() []byte {
+	if x != nil {
+		return x.SettingsText
+	}
+	return nil
 }
 
 type Input struct {
@@ -703,8 +721,11 @@ type Entry struct {
 	// A note has no data. Its index says how far a sink has got.
 	Note    bool   `protobuf:"varint,5,opt,name=note,proto3" json:"note,omitempty"`
 	Version uint32 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
-	// In a broker: the hash of the Job, without its inputs.
-	Job           uint64 `protobuf:"fixed64,7,opt,name=job,proto3" json:"job,omitempty"`
+	// In a broker: the hash of the Job.
+	Job uint64 `protobuf:"fixed64,7,opt,name=job,proto3" json:"job,omitempty"`
+	// In a file, an entry with only this says that so many bytes had been synced before it
+	// was written. A fault in those is damage, and no torn write.
+	Synced        int64 `protobuf:"varint,8,opt,name=synced,proto3" json:"synced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -788,6 +809,13 @@ func (x *Entry) GetJob() uint64 {
 	return 0
 }
 
+func (x *Entry) GetSynced() int64 {
+	if x != nil {
+		return x.Synced
+	}
+	return 0
+}
+
 var File_internal_recoverypb_recovery_proto protoreflect.FileDescriptor
 
 const file_internal_recoverypb_recovery_proto_rawDesc = "" +
@@ -809,7 +837,7 @@ const file_internal_recoverypb_recovery_proto_rawDesc = "" +
 	"\brecorded\x18\x05 \x01(\bR\brecorded\x12\x1e\n" +
 	"\n" +
 	"replicated\x18\x06 \x01(\bR\n" +
-	"replicated\"\xa8\x01\n" +
+	"replicated\"\xe9\x01\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
 	"\x06wiring\x18\x02 \x01(\x06R\x06wiring\x12\x14\n" +
@@ -817,7 +845,9 @@ const file_internal_recoverypb_recovery_proto_rawDesc = "" +
 	"\bsettings\x18\x04 \x01(\x06R\bsettings\x12\x16\n" +
 	"\x06traced\x18\x05 \x01(\x03R\x06traced\x12\x16\n" +
 	"\x06source\x18\x06 \x01(\bR\x06source\x12\x12\n" +
-	"\x04sink\x18\a \x01(\bR\x04sink\"\x80\x01\n" +
+	"\x04sink\x18\a \x01(\bR\x04sink\x12\x1a\n" +
+	"\boptional\x18\b \x01(\bR\boptional\x12#\n" +
+	"\rsettings_text\x18\t \x01(\fR\fsettingsText\"\x80\x01\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12%\n" +
@@ -844,7 +874,7 @@ const file_internal_recoverypb_recovery_proto_rawDesc = "" +
 	"\x06Cursor\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\fR\x06stream\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\"\x05\n" +
-	"\x03Log\"\x9d\x01\n" +
+	"\x03Log\"\xb5\x01\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\rR\x06stream\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -852,7 +882,8 @@ const file_internal_recoverypb_recovery_proto_rawDesc = "" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x12\n" +
 	"\x04note\x18\x05 \x01(\bR\x04note\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\rR\aversion\x12\x10\n" +
-	"\x03job\x18\a \x01(\x06R\x03jobB0Z.github.com/tiebeam/tiebeam/internal/recoverypbb\x06proto3"
+	"\x03job\x18\a \x01(\x06R\x03job\x12\x16\n" +
+	"\x06synced\x18\b \x01(\x03R\x06syncedB0Z.github.com/tiebeam/tiebeam/internal/recoverypbb\x06proto3"
 
 var (
 	file_internal_recoverypb_recovery_proto_rawDescOnce sync.Once

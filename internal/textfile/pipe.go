@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"io"
-	"slices"
+	"time"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 
@@ -23,26 +21,8 @@ const (
 	textEntry byte = iota + 1
 	endEntry
 	drainEntry
+	seamEntry // the text after it was read by another process, and is no repeat
 )
-
-// headSize is how much tells input that starts again from input that goes on.
-const headSize = 4 << 10
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Logged describes the first entries of a pipe's log. It is stored in bookmarks, so
-// other fields need another version of those.
-type Logged struct {
-	Entries  uint64
-	Bytes    int64
-	Checksum uint32
-	Head     []byte
-}
-
-func (l *Logged) add(text []byte) {
-	l.Entries, l.Bytes, l.Checksum = l.Entries+1, l.Bytes+int64(len(text)), crc32.Update(l.Checksum, castagnoli, text)
-	l.Head = append(l.Head, text[:min(len(text), headSize-len(l.Head))]...)
-}
 
 // Pipe reads input that cannot be read again by way of a log: first what that holds,
 // and then what the pipe brings, which it adds.
@@ -70,7 +50,7 @@ func (p *Pipe) Open(at Place, from Logged) (*Lines, error) {
 		return nil, errors.New("replicas cannot share a pipe; give them a file, or a topic of Kafka or NATS")
 	}
 	p.entries, p.before, p.used = p.Log.Stream(p.Stream, from.Entries), from, from
-	if err := discard(p, at.Offset-from.Bytes); err != nil {
+	if err := discard(p, at.Offset-from.All.Bytes); err != nil {
 		p.close()
 		return nil, err
 	}
@@ -95,7 +75,13 @@ func (p *Pipe) Read(into []byte) (int, error) {
 		}
 		switch p.before = p.used; {
 		case bytes.Equal(entry, []byte{endEntry}):
+			if p.raw == nil && p.Log.Mode() != journal.Replaying {
+				log.Warnf(p.Job, "tiebeam: %s: it had come to its end in an earlier run, so it is not read again", NameIn(p.Job, p.Path))
+			}
 			return 0, io.EOF
+		case bytes.Equal(entry, []byte{seamEntry}):
+			p.used.addSeam()
+			continue
 		case bytes.Equal(entry, []byte{drainEntry}):
 			return 0, ErrDrained
 		case !bytes.HasPrefix(entry, []byte{textEntry}):
@@ -134,72 +120,37 @@ func (p *Pipe) nextEntry() ([]byte, error) {
 	return p.entries.Decide(p.Job, entry)
 }
 
-// readLive returns a text entry.
+// readLive returns a text entry or a seam.
 func (p *Pipe) readLive() ([]byte, error) {
 	if p.scratch == nil {
-		p.scratch = make([]byte, 1+headSize+bufferSize)
+		p.scratch = make([]byte, 1+2*bufferSize)
 		p.scratch[0] = textEntry
-		p.liveErr = p.openLive()
+		var seam bool
+		if seam, p.liveErr = p.openLive(); seam {
+			return []byte{seamEntry}, nil
+		}
 	}
 	n := 0
 	for n == 0 && p.liveErr == nil {
 		n, p.liveErr = p.live.Read(p.scratch[1:])
 	}
-	if n == 0 {
+	// A writer that is stopped can also leave a gzip stream unfinished.
+	if n == 0 && p.awaitSignal() {
+		return nil, context.Cause(p.UntilDrain)
+	} else if n == 0 {
 		return nil, p.liveErr
 	}
 	return p.scratch[:1+n], nil
 }
 
-// openLive leaves the pipe at the first byte that the log lacks.
-func (p *Pipe) openLive() (err error) {
-	if p.raw, err = openRaw(p.UntilDrain, p.Path); err != nil {
-		return err
+// awaitSignal tells an end from a signal to the whole shell pipeline, which may reach the
+// writer first. An end that is logged is final.
+func (p *Pipe) awaitSignal() (stopped bool) {
+	const grace = 100 * time.Millisecond
+	select {
+	case <-p.UntilDrain.Done():
+		return true
+	case <-time.After(grace):
+		return false
 	}
-	if p.live, err = decode(p.raw, 0); err != nil || p.used.Bytes == 0 {
-		return err
-	}
-	start, err := p.readWhileSame()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if err != nil {
-		p.live = bytes.NewReader(nil) // a terminal would wait for more
-	}
-	p.live = io.MultiReader(bytes.NewReader(start), p.live)
-	name := NameIn(p.Job, p.Path)
-	if len(start) == 0 || !p.beginsAsLogged(start) {
-		log.Warnf(p.Job, "tiebeam: %s: the input does not start as it did before, so it is taken to go on after the %d bytes read so far", name, p.used.Bytes)
-		return nil
-	}
-	log.Warnf(p.Job, "tiebeam: %s: the input starts again, so the %d bytes read before are skipped", name, p.used.Bytes)
-	return p.skipRepeat()
-}
-
-// readWhileSame stops at the first difference, since live input may take long to fill the head.
-func (p *Pipe) readWhileSame() (start []byte, err error) {
-	for err == nil && len(start) < len(p.used.Head) && p.beginsAsLogged(start) {
-		var n int
-		n, err = p.live.Read(p.scratch[1 : 1+bufferSize])
-		start = slices.Concat(start, p.scratch[1:1+n])
-	}
-	return start, err
-}
-
-func (p *Pipe) beginsAsLogged(start []byte) bool {
-	return bytes.HasPrefix(p.used.Head, start[:min(len(start), len(p.used.Head))])
-}
-
-func (p *Pipe) skipRepeat() error {
-	const advice = "give the same input again, or only what follows it"
-	sum := crc32.New(castagnoli)
-	switch n, err := io.CopyN(sum, p.live, p.used.Bytes); {
-	case errors.Is(err, io.EOF):
-		return fmt.Errorf("the input starts as it did before, but ends after %d of the %d bytes read then; %s", n, p.used.Bytes, advice)
-	case err != nil:
-		return err
-	case sum.Sum32() != p.used.Checksum:
-		return fmt.Errorf("the input starts as it did before, but differs within the %d bytes read then; %s", p.used.Bytes, advice)
-	}
-	return nil
 }

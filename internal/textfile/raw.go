@@ -90,6 +90,10 @@ func (r *rawReader) readStream(p []byte) (int, error) {
 	case err := <-done:
 		return copy(p, into[:n]), err
 	case <-r.ctx.Done():
+		if len(done) > 0 {
+			err := <-done
+			return copy(p, into[:n]), err
+		}
 		return 0, context.Cause(r.ctx)
 	}
 }

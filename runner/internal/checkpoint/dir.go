@@ -84,6 +84,8 @@ func (d *Dir) survey() error {
 	}
 	if d.Job, err = ReadJob(d.FS, d.Path); errors.Is(err, os.ErrNotExist) && !d.Used {
 		return nil
+	} else if errors.Is(err, os.ErrNotExist) || errors.Is(err, recoverypb.ErrDamaged) {
+		return fmt.Errorf("%w; without that file nothing shows whose checkpoints these are, so restore it, or start over with a new directory", err)
 	}
 	return err
 }

@@ -2,10 +2,13 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -20,7 +23,7 @@ func Describe(ctx context.Context, pipelines []model.Pipeline) (*recoverypb.Job,
 	for _, step := range slices.Concat(pipelines...) {
 		described := &recoverypb.Step{
 			Name: []byte(step.ID()), Wiring: xxhash.Sum64String(wiringOf(step)), Types: xxhash.Sum64String(typesOf(step)),
-			Source: step.Kind == model.Source, Sink: len(step.Outputs) == 0,
+			Source: step.Kind == model.Source, Sink: len(step.Outputs) == 0, Optional: step.Declares(native.Optional{}),
 		}
 		if step.Trace != nil {
 			described.Traced = int64(step.Trace.Limit)
@@ -29,11 +32,12 @@ func Describe(ctx context.Context, pipelines []model.Pipeline) (*recoverypb.Job,
 		if fn := step.Fn(); fn != nil {
 			if own, ok := fn.Recv.(native.Identified); ok {
 				settings, inputs = own.Identity(ctx)
+				described.SettingsText = []byte(settings)
 			}
 		}
 		described.Settings, job.Steps = xxhash.Sum64String(settings), append(job.Steps, described)
-		for name, path := range inputs {
-			input, err := describeFile(name, path)
+		for _, name := range slices.Sorted(maps.Keys(inputs)) {
+			input, err := describeFile(name, inputs[name])
 			if err != nil {
 				return nil, err
 			}
@@ -47,9 +51,15 @@ func Describe(ctx context.Context, pipelines []model.Pipeline) (*recoverypb.Job,
 func Hash(job *recoverypb.Job) uint64 {
 	text := fmt.Sprint(job.GetEpochSize())
 	for _, step := range job.GetSteps() {
+		if step.GetOptional() {
+			continue
+		}
 		if text += fmt.Sprint(step.GetName(), step.GetWiring(), step.GetTypes(), step.GetTraced()); !step.GetSink() {
 			text += fmt.Sprint(" ", step.GetSettings())
 		}
+	}
+	for _, input := range job.GetInputs() {
+		text += fmt.Sprint(" ", input.GetSize(), input.GetHash())
 	}
 	return xxhash.Sum64String(text)
 }
@@ -78,7 +88,7 @@ func CompareSources(then, now *recoverypb.Job) error {
 		case step == nil:
 			return fmt.Errorf("the pipeline has changed: it lacks the source %s", old.GetName())
 		case step.GetSettings() != old.GetSettings():
-			return fmt.Errorf("the pipeline has changed: %s has other inputs or settings", old.GetName())
+			return fmt.Errorf("the pipeline has changed: %s has other inputs or settings%s", old.GetName(), difference(old, step))
 		}
 	}
 	return compareInputs(then, now, false)
@@ -94,6 +104,7 @@ func find(steps []*recoverypb.Step, like *recoverypb.Step) *recoverypb.Step {
 }
 
 func compareSteps(then, now []*recoverypb.Step) error {
+	now = slices.DeleteFunc(slices.Clone(now), func(step *recoverypb.Step) bool { return step.GetOptional() && find(then, step) == nil })
 	for _, step := range now {
 		if find(then, step) == nil {
 			return fmt.Errorf("%s is new", step.GetName())
@@ -110,8 +121,21 @@ func compareSteps(then, now []*recoverypb.Step) error {
 		case step.GetWiring() != old.GetWiring() || i >= len(now) || now[i] != step:
 			return fmt.Errorf("%s has other inputs, windows or triggers, or another place", old.GetName())
 		case step.GetSettings() != old.GetSettings():
-			return fmt.Errorf("%s has other settings", old.GetName())
+			return fmt.Errorf("%s has other settings%s", old.GetName(), difference(old, step))
 		}
 	}
 	return nil
+}
+
+// difference shows the words that only one of two steps' settings has, if they may be shown.
+func difference(then, now *recoverypb.Step) string {
+	only := func(a, b *recoverypb.Step) string {
+		others := strings.Fields(string(b.GetSettingsText()))
+		words := slices.DeleteFunc(strings.Fields(string(a.GetSettingsText())), func(word string) bool { return slices.Contains(others, word) })
+		return cmp.Or(strings.Join(words, " "), "nothing")
+	}
+	if only(then, now) == only(now, then) {
+		return ""
+	}
+	return fmt.Sprintf(": %.300s in place of %.300s", only(now, then), only(then, now))
 }

@@ -65,13 +65,13 @@ func settingsOf(step *model.Step) string {
 	case fn == nil || fn.Recv == nil || step.Ticks():
 		return ""
 	default:
-		return dataOf(reflect.Indirect(reflect.ValueOf(fn.Recv)), 0)
+		return dataOf(reflect.Indirect(reflect.ValueOf(fn.Recv)), 0, map[any]bool{})
 	}
 }
 
-// dataOf leaves out zero fields, so that a later release may add some, and pointers, which
-// may lead to what a run changes.
-func dataOf(v reflect.Value, depth int) string {
+// dataOf leaves out zero fields, so that a later release may add some, and those that Beam would
+// not serialize. It follows a pointer only to a struct: the others are how a DoFn hands out results.
+func dataOf(v reflect.Value, depth int, followed map[any]bool) string {
 	const recursiveAt = 32
 	var parts []string
 	switch value := v.Interface().(type) {
@@ -85,26 +85,34 @@ func dataOf(v reflect.Value, depth int) string {
 		return fmt.Sprintf("%x", value)
 	}
 	switch kind := v.Kind(); {
-	case depth > recursiveAt || kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Func || kind == reflect.Chan || kind == reflect.UnsafePointer:
+	case depth > recursiveAt:
+		return ""
+	case kind == reflect.Interface && !v.IsNil():
+		return dataOf(v.Elem(), depth+1, followed)
+	case kind == reflect.Pointer && v.Elem().Kind() == reflect.Struct && !followed[v.Interface()]:
+		followed[v.Interface()] = true
+		defer delete(followed, v.Interface())
+		return dataOf(v.Elem(), depth+1, followed)
+	case kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Func || kind == reflect.Chan || kind == reflect.UnsafePointer:
 		return ""
 	case kind == reflect.Struct:
 		for field, value := range v.Fields() {
-			if !field.IsExported() || value.IsZero() {
+			if !field.IsExported() || value.IsZero() || field.Tag.Get("json") == "-" {
 				continue
 			}
-			if data := dataOf(value, depth+1); data != "" {
+			if data := dataOf(value, depth+1, followed); data != "" {
 				parts = append(parts, field.Name+":"+data)
 			}
 		}
 		slices.Sort(parts)
 	case kind == reflect.Map:
 		for key, value := range v.Seq2() {
-			parts = append(parts, dataOf(key, depth+1)+":"+dataOf(value, depth+1))
+			parts = append(parts, dataOf(key, depth+1, followed)+":"+dataOf(value, depth+1, followed))
 		}
 		slices.Sort(parts)
 	case kind == reflect.Slice || kind == reflect.Array:
 		for i := range v.Len() {
-			parts = append(parts, dataOf(v.Index(i), depth+1))
+			parts = append(parts, dataOf(v.Index(i), depth+1, followed))
 		}
 	default:
 		return fmt.Sprintf("%#v", v.Interface())

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"fmt"
 	"sync"
 
@@ -58,6 +59,28 @@ func (r *Recovery) Prepare() (finished bool, err error) {
 		return false, err
 	}
 	return false, r.views.restore(r)
+}
+
+// ownState is the part that a DoFn saves for itself.
+const ownState = "own state"
+
+// CheckOutputs says whether those of a pipeline that has finished are as it left them.
+func (r *Recovery) CheckOutputs(ctx context.Context) error {
+	for _, step := range r.Pipeline {
+		if step.Fn() == nil {
+			continue
+		}
+		if sink, ok := step.Fn().Recv.(native.Checked); ok {
+			var saved []byte
+			if err := r.Saved.Latest((&Site{step: step}).section(ownState), func(d *pack.Decoder) { saved = d.Bytes() }); err != nil {
+				return err
+			}
+			if err := sink.CheckOutput(ctx, saved); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Recovery) stateOf(task *engine.Task) *taskState {
@@ -158,14 +181,14 @@ func (s *Site) resume() {
 	if s.trace != nil {
 		s.keepTracer()
 	}
-	s.latest("own state", func(d *pack.Decoder) { handle.Saved = d.Bytes() })
+	s.latest(ownState, func(d *pack.Decoder) { handle.Saved = d.Bytes() })
 	s.keepToTheEnd(func(w *checkpoint.Writer) {
 		if handle.Save == nil {
 			return
 		}
 		kept, err := handle.Save(w.Final)
 		s.check(err, nil)
-		w.Section(s.section("own state")).Record().Bytes(kept.State)
+		w.Section(s.section(ownState)).Record().Bytes(kept.State)
 		if w.Used(kept.Cursors); kept.Sync != nil {
 			w.BeforeCommit(kept.Sync)
 		}
