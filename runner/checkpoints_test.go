@@ -127,7 +127,7 @@ func (l *ledger) files(t *testing.T) map[string]string {
 	all := map[string]string{}
 	_ = filepath.Walk(filepath.Dir(l.dir), func(path string, info os.FileInfo, _ error) error {
 		if !info.IsDir() && !strings.HasSuffix(path, disk.DraftSuffix) {
-			all[path] = fmt.Sprint(info.ModTime(), testkit.Read(t, path))
+			all[path] = fmt.Sprintf("%v %x", info.ModTime(), testkit.Read(t, path))
 		}
 		return nil
 	})

@@ -77,13 +77,14 @@ func (s *Section) Record() *pack.Encoder { return s.RecordIn(-1) }
 // RecordIn returns the encoder for one record of a shard.
 func (s *Section) RecordIn(shard int) *pack.Encoder {
 	e := s.shards[1+shard]
-	if e == nil {
+	switch {
+	case e == nil:
 		e = new(pack.Encoder)
 		s.shards[1+shard] = e
-	} else if len(e.Buf) >= blockBytes {
+	case len(e.Buf) >= blockBytes:
 		s.send(shard, e)
 		e.Reset(spareBuffer())
-	} else if len(e.Buf) >= smallBytes && cap(e.Buf) < blockBytes {
+	case len(e.Buf) >= smallBytes && cap(e.Buf) < blockBytes:
 		e.Buf = append(spareBuffer()[:0], e.Buf...)
 	}
 	return e

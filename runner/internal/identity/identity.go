@@ -54,7 +54,7 @@ func Hash(job *recoverypb.Job) uint64 {
 		if step.GetOptional() {
 			continue
 		}
-		if text += fmt.Sprint(step.GetName(), step.GetWiring(), step.GetTypes(), step.GetTraced()); !step.GetSink() {
+		if text += fmt.Sprintf("%q %d %d %d", step.GetName(), step.GetWiring(), step.GetTypes(), step.GetTraced()); !step.GetSink() {
 			text += fmt.Sprint(" ", step.GetSettings())
 		}
 	}
