@@ -11,7 +11,7 @@ import (
 func Default() Policy { return DS2{Headroom: 0.25, Patience: 10, HoldTarget: true} }
 
 func builtIn() []Policy {
-	return []Policy{Threshold{}, Default()}
+	return []Policy{Threshold{}, Default(), QLearning(), PostDecision(), ModelBased(), Linear(), DQN()}
 }
 
 // Names lists what [ByName] knows.

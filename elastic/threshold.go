@@ -10,7 +10,7 @@ import (
 // Threshold adds one replica when utilization is high, and removes one when the rest
 // would still have little to do. It does not look at latency.
 type Threshold struct {
-	// High is the utilization above which a replica is added. Zero means 0.7.
+	// High is the utilization at which a replica is added. Zero means 0.7.
 	High float64
 	// Low is the utilization that the rest must stay below for one to be removed. Zero
 	// means 0.7 of High.
@@ -41,23 +41,26 @@ type thresholdPlanner struct {
 	*rand.PCG // all that there is to save
 }
 
+// rounding settles a tie in favour of more replicas, however the figures were computed.
+const rounding = 1e-9
+
 func (p *thresholdPlanner) Plan(o Observation) Proposal {
 	k := total(o.Replicas)
-	if o.Utilization > p.High {
+	if o.Utilization > p.High-rounding {
 		if k >= p.op.Max {
 			return Proposal{}
 		}
 		o.Replicas[p.preferences()[0]]++
 		return Proposal{
-			Replicas: o.Replicas, Score: min(1, (o.Utilization-p.High)/(1-p.High)),
-			Reason: fmt.Sprintf("utilization %.2f is above %.2f", o.Utilization, p.High),
+			Replicas: o.Replicas, Score: min(max((o.Utilization-p.High)/(1-p.High), 0), 1),
+			Reason: fmt.Sprintf("utilization %.2f has reached %.2f", o.Utilization, p.High),
 		}
 	}
 	if k == 1 {
 		return Proposal{}
 	}
 	after := o.Utilization * float64(k) / float64(k-1)
-	if after >= p.Low {
+	if after > p.Low-rounding {
 		return Proposal{}
 	}
 	for _, node := range slices.Backward(p.preferences()) {
