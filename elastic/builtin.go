@@ -8,7 +8,7 @@ import (
 
 // Default is the policy of a job that names none. It needs no training, so it holds a
 // target from the first interval.
-func Default() Policy { return DS2{Headroom: 0.25, Patience: 10, HoldTarget: true} }
+func Default() Policy { return DS2{Headroom: 0.25, Patience: 10, Slack: 0.1, HoldTarget: true} }
 
 func builtIn() []Policy {
 	return []Policy{Threshold{}, Default(), QLearning(), PostDecision(), ModelBased(), Linear(), DQN()}

@@ -22,6 +22,9 @@ type DS2 struct {
 	Headroom float64
 	// Patience is for how many intervals a load is provided for after it has passed.
 	Patience int
+	// Slack is the share of replicas that is not worth a change. Growing takes that many
+	// more, in whole replicas, and shrinking leaves them.
+	Slack float64
 	// HoldTarget also leaves the idle time that a queue needs to stay within the latency
 	// target, and adds replicas when busy ones miss it all the same.
 	HoldTarget bool
@@ -34,6 +37,9 @@ func (DS2) Name() string { return "ds2" }
 func (d DS2) Start(op Operator) (Planner, error) {
 	if valid := d.Headroom >= 0 && !math.IsInf(d.Headroom, 0) && d.Patience >= 0; !valid {
 		return nil, fmt.Errorf("headroom and patience must be 0 or more, not %v and %d", d.Headroom, d.Patience)
+	}
+	if valid := d.Slack >= 0 && d.Slack < 1; !valid {
+		return nil, fmt.Errorf("the slack must be from 0 to below 1, not %v", d.Slack)
 	}
 	return &ds2Planner{DS2: d, op: op}, nil
 }
@@ -63,7 +69,12 @@ func (p *ds2Planner) Plan(o Observation) Proposal {
 	peak := slices.Max(p.loads)
 
 	node, need := p.cheapest(o, peak)
-	want := min(need, p.op.Max)
+	want := min(need+int(p.Slack*float64(need)), p.op.Max)
+	if o.Replicas[node] == have && need <= have {
+		if want = queueing.Replicas((1 + p.Slack) * peak / p.capacity(o, node)); float64(want) > (1-p.Slack)*float64(have) {
+			return Proposal{}
+		}
+	}
 	if o.Replicas[node] == want && have == want {
 		return Proposal{}
 	}
@@ -79,6 +90,9 @@ func (p *ds2Planner) Plan(o Observation) Proposal {
 		proposal.Reason = fmt.Sprintf("latency %v is above %v at utilization %.2f", o.Latency.Round(time.Microsecond), o.Target.Round(time.Microsecond), o.Utilization)
 	default:
 		proposal.Reason = fmt.Sprintf("a load of %.2f replicas (%.0f records/s, %.0f/s each) calls for %d", load, o.Rate, o.ServiceRate, need)
+	}
+	if want > need {
+		proposal.Reason += fmt.Sprintf(", and %d to spare", want-need)
 	}
 	return proposal
 }

@@ -32,6 +32,15 @@ func (c *Controller) divideTarget(samples []Sample, seen []elastic.Observation) 
 	}
 }
 
+// lend spares an operator the blame for exceeding its share while the job has time to spare.
+func (c *Controller) lend(latency time.Duration, seen []elastic.Observation) {
+	for i := range seen {
+		if latency <= c.config.Target/2 {
+			seen[i].Target = max(seen[i].Target, seen[i].Latency)
+		}
+	}
+}
+
 // weights are equal without an application manager. With one, half of the weight goes by
 // service time. Latency would be no guide: it would reward an operator for being late.
 func (c *Controller) weights(seen []elastic.Observation) []float64 {

@@ -69,6 +69,7 @@ func (c *Controller) Step(in Interval) ([]Decision, error) {
 		return nil, err
 	}
 	seen := c.analyse(in.Operators, managers)
+	c.lend(in.Latency, seen)
 	decisions, scores := make([]Decision, len(seen)), make([]float64, len(seen))
 	for i, s := range in.Operators {
 		from := slices.Clone(s.Replicas)

@@ -15,11 +15,11 @@ func Response(service, utilization float64) float64 {
 	return service + service*utilization*secondMoment/(2*(1-utilization))
 }
 
-// Ceiling is the utilization at which [Response] reaches target. It is at least a tenth:
-// below that, more replicas save next to no time, and a target out of reach would take them all.
+// Ceiling is the utilization at which [Response] reaches target. It is at least a quarter:
+// below that, more replicas save little time, and a target out of reach would take them all.
 func Ceiling(service, target float64) float64 {
 	wait := max(target-service, 0)
-	return max(0.1, wait/(wait+service*secondMoment/2))
+	return max(0.25, wait/(wait+service*secondMoment/2))
 }
 
 // Replicas rounds a load up to whole replicas, of which there is at least one. A rounding
