@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,9 @@ import (
 
 // maxTitleRows is how far down the header is looked for.
 const maxTitleRows = 20
+
+// errorCell is a spreadsheet's #N/A or #DIV/0!, which must not pass for a comment.
+var errorCell = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])`)
 
 type line struct {
 	number int
@@ -66,7 +70,7 @@ func Read(ctx context.Context, path, column string) ([]float64, error) {
 func readLines(ctx context.Context, path string) (lines []line, err error) {
 	file, err := textfile.Open(ctx, path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", textfile.DisplayName(path), err)
 	}
 	defer file.Close()
 	for number := 1; ; number++ {
@@ -76,7 +80,7 @@ func readLines(ctx context.Context, path string) (lines []line, err error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", textfile.DisplayName(path), number, err)
 		}
-		if content := bytes.Trim(text, " \t,;|\"\x1a"); len(content) > 0 && content[0] != '#' {
+		if content := bytes.Trim(text, " \t,;|\"\x1a"); len(content) > 0 && (content[0] != '#' || errorCell.Match(content)) {
 			lines = append(lines, line{number, bytes.Clone(text)})
 		}
 	}
@@ -147,7 +151,7 @@ func headed(fields [][]byte, column string) []int {
 
 // isHeading keeps a mistyped or missing first rate from passing for a heading.
 func isHeading(field []byte) bool {
-	return len(field) > 0 && !bytes.ContainsAny(field[:1], "0123456789+-.,") && !slices.Contains([]string{"na", "nan", "null", "none", "inf"}, csvline.Name(field))
+	return len(field) > 0 && !bytes.ContainsAny(field[:1], "0123456789+-.,#") && !slices.Contains([]string{"na", "nan", "null", "none", "inf"}, csvline.Name(field))
 }
 
 func (l layout) pick(from line) ([]byte, error) {
