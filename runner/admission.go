@@ -60,6 +60,9 @@ func (j *job) onPool(ctx context.Context, run func() error) (err error) {
 	}
 	defer pool.dismiss(m)
 	j.crew, j.plan.Parallelism = m.crew, cmp.Or(j.plan.Parallelism, min(m.workers, maxParallelism))
+	if j.elasticity.on() {
+		j.makeElastic(m.workers)
+	}
 	if err = run(); m.reserved > 0 {
 		tally.ReservedIdle.Set(j.tally.Context(ctx, ""), int64(math.Round(100*m.idleShare())))
 	}

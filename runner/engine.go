@@ -54,16 +54,24 @@ func (j *job) runTasks(ctx context.Context, recovery *recoverer) error {
 	}
 	defer runtime.KeepAlive(make([]byte, floor))
 
+	loop, err := j.newLoop(ctx)
+	if err != nil {
+		return err
+	}
 	tasks := j.crew.NewJob(ctx, j.engine)
 	shared.Context = tasks.Context()
+	var stages []*plan.Stage
 	for _, pipeline := range j.pipelines {
-		plan.Start(tasks, shared, pipeline, j.plan)
+		stages = append(stages, plan.Start(tasks, shared, pipeline, j.plan)...)
 	}
 	var watcher sync.WaitGroup
+	if j.elasticity.on() {
+		watcher.Go(j.startScaling(ctx, tasks, stages, loop))
+	}
 	if j.stallAfter > 0 {
 		watcher.Go(func() { warnOfStalls(tasks, shared.Board, j.stallAfter) })
 	}
-	err := recovery.settle(tasks.Wait())
+	err = recovery.settle(tasks.Wait())
 	watcher.Wait()
 	if teardownErr := shared.Teardown(); teardownErr != nil {
 		return errors.Join(err, teardownErr)

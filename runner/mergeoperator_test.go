@@ -91,7 +91,7 @@ func (m *mergeQueue) ReadEpoch(epoch int64, consume engine.Consume) (int64, bool
 	if epoch == 0 {
 		m.merger.Start(func() {
 			defer close(m.queue)
-			m.merger.RunEpochs([]engine.Inlet{m.inlet}, m, 0, 1)
+			m.merger.RunEpochs(&engine.Inputs{Inlets: []engine.Inlet{m.inlet}}, m, 0, 1)
 		})
 	}
 	for next := range m.queue {

@@ -18,7 +18,7 @@ import (
 )
 
 // Option changes a setting of one run. All have a flag, but for
-// [DrainOn] and those of a [Pool].
+// [DrainOn], [ScaleWith] and those of a [Pool].
 type Option func(*settings)
 
 type settings struct {
@@ -42,6 +42,7 @@ type settings struct {
 	drain       <-chan struct{}
 	provenance  provenanceSettings
 	recovery    recoverySettings
+	elasticity  elasticitySettings
 }
 
 // Workers sets how many tasks run at once (--tiebeam_workers). Zero, the
@@ -142,6 +143,9 @@ func resolve(options []Option) (settings, error) {
 	if s.provenance, err = provenanceFromFlags(); err != nil {
 		return settings{}, err
 	}
+	if s.elasticity, err = elasticityFromFlags(); err != nil {
+		return settings{}, err
+	}
 	if n, _ := strconv.Atoi(beamFlag("parallelism")); s.plan.Parallelism == 0 && n > 0 {
 		s.plan.Parallelism = n
 	}
@@ -167,7 +171,7 @@ func beamFlag(name string) string {
 }
 
 func (s settings) validate() error {
-	errs := []error{s.mistake, s.provenance.validate(), s.shedding.validate(), s.demand.validate(), s.validateRecovery()}
+	errs := []error{s.mistake, s.provenance.validate(), s.shedding.validate(), s.demand.validate(), s.validateRecovery(), s.validateElasticity()}
 	positive := func(name string, n int) {
 		if n < 1 {
 			errs = append(errs, fmt.Errorf("%s must be at least 1, not %d", name, n))

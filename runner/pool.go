@@ -41,12 +41,13 @@ type PoolConfig struct {
 type crew struct {
 	*engine.Pool
 	overload *shed.Controller
+	workers  int // at the start
 }
 
 func newCrew(workers int, policy schedpolicy.Policy) (*crew, error) {
 	pool, err := engine.NewPool(workers, policy)
 	usage := func() (time.Duration, int) { return pool.Usage().Busy, pool.Capacity() }
-	return &crew{pool, &shed.Controller{Usage: usage}}, err
+	return &crew{pool, &shed.Controller{Usage: usage}, workers}, err
 }
 
 // NewPool returns a pool on which nothing runs yet.

@@ -20,6 +20,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -78,7 +79,13 @@ type job struct {
 func execute(ctx context.Context, p *beam.Pipeline, options []Option, run func(context.Context, *job) error) (beam.PipelineResult, error) {
 	j := &job{tally: &tally.Tally{JobID: uuid.NewString()}}
 	var err error
-	if j.settings, err = resolve(options); err != nil {
+	j.settings, err = resolve(options)
+	if scaler := j.elasticity.scaler; scaler != nil && scaler.claimed.Swap(true) {
+		return nil, errors.New("the scaler belongs to another run")
+	} else if scaler != nil {
+		defer scaler.attach(nil)
+	}
+	if err != nil {
 		return nil, err
 	}
 	edges, _, err := p.Build()

@@ -9,7 +9,8 @@
 // their watermarks advance, with a fixed rule for ties, and [ProcessInOrder] runs
 // a state machine per key in that order. [Join] pairs two collections by key and
 // window. [ReadFiles] and [AssignTimestamps] supply the watermarks that let all
-// of these run in the memory of their open windows.
+// of these run in the memory of their open windows. [Parallel], [Pure] and [Exact]
+// declare what the runner cannot see in a DoFn, and let it do more with one.
 //
 // Join and AssignTimestamps also run on other runners. The rest need
 // --runner=tiebeam, and fail elsewhere instead of giving another order. A

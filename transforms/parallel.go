@@ -12,5 +12,16 @@ import (
 // closure, a DoFn without outputs, or a struct that points to shared memory.
 // Other runners ignore the declaration.
 func Parallel(s beam.Scope) beam.Scope {
-	return native.Scope(s, "parallel", native.Parallel{})
+	return native.Scope(s, native.Declaration, native.Parallel{})
 }
+
+// Pure returns a child of s whose DoFns have no side effects, and whose outputs depend
+// only on their input and state. Tiebeam may then run them in parallel, and may call
+// them twice for one element while it moves their state. Other runners ignore the declaration.
+func Pure(s beam.Scope) beam.Scope { return native.Scope(s, native.Declaration, native.Pure{}) }
+
+// Exact returns a child of s whose CombineFns give the very same result however their
+// input is ordered and grouped. An integer sum or a maximum does, and a floating-point
+// sum does not. Tiebeam may then divide a hot key between two tasks. Other runners
+// ignore the declaration.
+func Exact(s beam.Scope) beam.Scope { return native.Scope(s, native.Declaration, native.Exact{}) }

@@ -1,6 +1,9 @@
 package meta
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Log holds the inputs of one window, for all its keys, in order of arrival. It
 // stands for the chains that [Step.Add] would make, and makes their nodes only
@@ -36,6 +39,15 @@ type Chain struct {
 
 // ChainOf returns the chain whose inputs so far are those of n.
 func ChainOf(n *Node) Chain { return Chain{settled: n} }
+
+// Copy returns a log that has the same chains, and goes on by itself.
+func (l *Log) Copy() Log {
+	c := Log{origins: slices.Clone(l.origins), numbers: slices.Clone(l.numbers), length: l.length, emptied: l.emptied}
+	for _, p := range l.pages {
+		c.pages = append(c.pages, new(*p))
+	}
+	return c
+}
 
 // Add appends input to c. The log keeps a [Firing] alive if input is a view of one.
 func (l *Log) Add(c *Chain, input *Meta) {

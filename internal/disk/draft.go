@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 )
@@ -55,4 +56,14 @@ func WriteWhole(fs FS, path string, content []byte) error {
 	}
 	_, _ = d.Write(content)
 	return d.Commit()
+}
+
+// ReadWhole returns a file's content.
+func ReadWhole(fs FS, path string) ([]byte, error) {
+	file, err := fs.Open(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+	return content, errors.Join(err, file.Close())
 }

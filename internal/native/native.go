@@ -38,6 +38,14 @@ type Parallel struct{}
 // that resumes.
 type Optional struct{}
 
+// Pure replaces nothing. It declares that the DoFns in its scope have no side effects,
+// and give the same for the same input and state.
+type Pure struct{}
+
+// Exact replaces nothing. It declares the CombineFns in its scope exactly associative
+// and commutative.
+type Exact struct{}
+
 // Class replaces nothing. It gives the steps in its scope a priority class.
 type Class int
 
@@ -57,9 +65,14 @@ func (Shed) spec()     {}
 func (Merge) spec()    {}
 func (Assign) spec()   {}
 func (Parallel) spec() {}
+func (Pure) spec()     {}
+func (Exact) spec()    {}
 
 // Sequenced is a value that knows its rank among values of equal time.
 type Sequenced interface{ SequenceKey() uint64 }
+
+// Declaration is the name of a scope that is no part of its steps' names.
+const Declaration = "declared"
 
 type specKey struct{}
 

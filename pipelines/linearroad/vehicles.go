@@ -30,7 +30,7 @@ const (
 func followVehicles(s beam.Scope, positions beam.PCollection) (speeds, stops, crossings beam.PCollection) {
 	s = s.Scope("Vehicles")
 	fn := &followFn{Last: state.MakeValueState[lastReport]("last"), Exited: state.MakeValueState[bool]("exited")}
-	return beam.ParDo3(s, fn, transforms.Merge(s, positions))
+	return beam.ParDo3(transforms.Pure(s), fn, transforms.Merge(s, positions))
 }
 
 type lastReport struct {

@@ -63,7 +63,8 @@ type Batch struct {
 	// Arrival is when, on the pool's clock, what caused the elements entered the job.
 	Arrival time.Duration
 
-	apart int // elements that it stands for, which travel through a gate
+	apart  int // elements that it stands for, which travel through a gate
+	letter any // in a Mail
 }
 
 func (b *Batch) size() int { return len(b.Elements) + b.apart }
@@ -77,7 +78,7 @@ type Control struct {
 	Watermark int64 // if EndsEpoch
 
 	// Barrier marks a batch that is part of no epoch, and has nothing else.
-	Barrier bool
+	Barrier Barrier
 
 	// Split is set at the end of an epoch on the lane from a source split.
 	Split *SplitEvent

@@ -55,7 +55,7 @@ func (j *Job) NewQuery() int {
 // Wait returns when every task has ended, with the job's first error.
 func (j *Job) Wait() error {
 	defer j.cancel(context.Canceled)
-	defer context.AfterFunc(j.ctx, func() { j.fail(context.Cause(j.ctx)) })()
+	defer context.AfterFunc(j.ctx, func() { j.Fail(context.Cause(j.ctx)) })()
 	j.active.Wait()
 
 	p := j.pool
@@ -66,7 +66,8 @@ func (j *Job) Wait() error {
 	return j.err
 }
 
-func (j *Job) fail(err error) {
+// Fail ends the job with err. Any goroutine may call it.
+func (j *Job) Fail(err error) {
 	j.pool.mu.Lock()
 	defer j.pool.mu.Unlock()
 	j.failLocked(err)

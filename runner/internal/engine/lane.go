@@ -24,7 +24,8 @@ type Lane struct {
 
 	// Guarded by the pool's mutex.
 	queue    []*Batch
-	diverted int // batches in the overflow, which come after those in queue
+	diverted int   // batches in the overflow, which come after those in queue
+	pushed   int64 // elements, since Collect
 	closed   bool
 	awaited  bool // the consumer is parked on this lane
 	alert    bool // the next push interrupts the consumer
@@ -95,6 +96,7 @@ func (l *Lane) Push(b *Batch) {
 		l.diverted, now = l.diverted+1, p.now()
 	}
 	if l.edge != nil {
+		l.pushed += int64(size)
 		l.edge.Push(size, arrival)
 		l.consumer.countQueued(size, now)
 		if l.awaited {
@@ -236,6 +238,7 @@ func (l *Lane) wakeConsumer(now time.Duration) {
 func (t *Task) putDown(now time.Duration) {
 	if t.countQueued(-t.inHand.elements, now); t.inHand.edge != nil {
 		t.inHand.edge.Done(t.inHand.elements, t.inHand.arrival)
+		t.meter.done(t.inHand.elements, now-t.inHand.arrival)
 		t.inHand = receipt{}
 	}
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tiebeam/tiebeam/genealog/meta"
@@ -16,9 +18,6 @@ func ShardOf(key []byte) int { return int(xxhash.Sum64(key) % Shards) }
 
 // ShardOfString is ShardOf for a string.
 func ShardOfString(key string) int { return int(xxhash.Sum64String(key) % Shards) }
-
-// OwnerOf returns which of so many tasks has a shard.
-func OwnerOf(shard, tasks int) int { return shard % tasks }
 
 // Marking says which marks an outlet puts on elements.
 type Marking uint8
@@ -49,7 +48,9 @@ type Route struct {
 type Outlet struct {
 	Route
 	task      *Task
-	lanes     []*Lane
+	all       []*Lane
+	lanes     []*Lane  // those of the active tasks
+	hot       *hotKeys // nil if there are none
 	open      []*Batch
 	promised  []Mark
 	owners    [Shards]int
@@ -59,16 +60,30 @@ type Outlet struct {
 }
 
 // NewOutlet returns an outlet of task t.
-func NewOutlet(t *Task, lanes []*Lane, route Route) *Outlet {
+func NewOutlet(t *Task, lanes []*Lane, route Route, to *Spread) *Outlet {
 	o := &Outlet{
-		Route: route, task: t, lanes: lanes, batchSize: t.job.config.BatchSize,
+		Route: route, task: t, all: lanes, batchSize: t.job.config.BatchSize,
 		open: make([]*Batch, len(lanes)), promised: make([]Mark, len(lanes)),
 	}
-	for shard := range o.owners {
-		o.owners[shard] = OwnerOf(shard, len(lanes))
-	}
+	o.Follow(to)
 	t.outlets = append(t.outlets, o)
 	return o
+}
+
+// Follow routes by another spread of the consumers, from a barrier on.
+func (o *Outlet) Follow(to *Spread) {
+	o.lanes, _ = to.Pick(o.all)
+	for shard, owner := range to.Owners {
+		o.owners[shard] = slices.Index(to.Active, owner)
+	}
+	if o.hot = nil; len(to.Helpers) == 0 {
+		return
+	}
+	o.hot = &hotKeys{seconds: map[string]int{}, sent: make([]int64, len(o.lanes))}
+	for key, helper := range to.Helpers {
+		o.hot.shards |= 1 << ShardOfString(key)
+		o.hot.seconds[key] = slices.Index(to.Active, helper)
+	}
 }
 
 // Process queues e, and suspends the task while the edge is full.
@@ -77,7 +92,10 @@ func (o *Outlet) Process(e *element.Element) {
 	if o.AppendKey != nil {
 		o.key = o.AppendKey(o.key[:0], e)
 		if len(o.lanes) > 1 {
-			lane = o.owners[ShardOf(o.key)]
+			shard := ShardOf(o.key)
+			if lane = o.owners[shard]; o.hot != nil {
+				lane = o.hot.choose(o.key, shard, lane)
+			}
 		}
 	} else if len(o.lanes) > 1 {
 		lane = o.dealtLane()
@@ -133,7 +151,9 @@ func (o *Outlet) EndEpoch(watermark int64) {
 		o.lanes[lane].Push(b)
 	}
 	// Until the next epoch begins there is nothing to promise.
-	o.position = -1
+	if o.position = -1; o.hot != nil {
+		o.hot.age()
+	}
 }
 
 func (o *Outlet) beginEpoch() {

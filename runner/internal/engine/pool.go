@@ -30,12 +30,15 @@ type Pool struct {
 	monitor   monitor
 	usage     Usage
 	queuedAt  time.Duration // when usage.Waiting was last brought up to date
+	sizedAt   time.Duration // the same for usage.Provided
 }
 
 // Usage describes a pool's work since it began.
 type Usage struct {
 	// Busy adds up the time for which tasks have held workers.
 	Busy time.Duration
+	// Provided adds up the time of all workers.
+	Provided time.Duration
 	// Queued is the number of elements that tasks have yet to deal with, and
 	// Waiting its integral over time, in element-seconds.
 	Queued  int
@@ -69,6 +72,7 @@ func (p *Pool) SetPolicy(policy schedpolicy.Policy) error {
 func (p *Pool) SetWorkers(workers int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.countWorkers(p.now())
 	p.workers = workers
 	p.holders = append(p.holders, make([]*Task, max(workers-len(p.holders), 0))...)
 	p.scheduler.SetWorkers(workers)
@@ -81,6 +85,7 @@ func (p *Pool) Usage() Usage {
 	defer p.mu.Unlock()
 	now := p.now()
 	p.countQueued(0, now)
+	p.countWorkers(now)
 	usage := p.usage
 	for _, t := range p.holders {
 		if t != nil {
@@ -111,7 +116,12 @@ func (p *Pool) countQueued(change int, now time.Duration) {
 	p.usage.Queued, p.queuedAt = p.usage.Queued+change, now
 }
 
+func (p *Pool) countWorkers(now time.Duration) {
+	p.usage.Provided, p.sizedAt = p.usage.Provided+time.Duration(p.workers)*(now-p.sizedAt), now
+}
+
 func (p *Pool) makeReady(t *Task, now time.Duration) {
+	t.meter.pause(false, now)
 	t.state, t.waitsFor, t.fullLane = ready, nil, nil
 	p.scheduler.Ready(t.record, now)
 	p.dispatch(now)

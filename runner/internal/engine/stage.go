@@ -14,23 +14,35 @@ type InputWatcher interface {
 	EndInput(input int, watermark int64)
 }
 
-// RunEpochs feeds head the epochs first, first+stride and so on until the
-// inlets end. Within an epoch the inputs come in index order.
-func (t *Task) RunEpochs(inlets []Inlet, head Head, first, stride int64) {
-	consumers := make([]Consume, len(inlets))
+// Settler is a Head with something to do before its state is saved or moved.
+type Settler interface{ Settle() }
+
+// Inputs is all that a task reads.
+type Inputs struct {
+	Inlets []Inlet
+	// Idle has the lanes from tasks that are not active.
+	Idle []*Lane
+	// Barriers says that some may come.
+	Barriers bool
+}
+
+// RunEpochs feeds head the epochs first, first+stride and so on, until the inlets end
+// or a Rescale barrier has passed. Within an epoch the inputs come in index order.
+func (t *Task) RunEpochs(in *Inputs, head Head, first, stride int64) (rescaled bool) {
+	consumers := make([]Consume, len(in.Inlets))
 	for i := range consumers {
 		consumers[i] = func(b *Batch, from, to int) { head.Consume(i, b, from, to) }
 	}
 	watcher, _ := head.(InputWatcher)
 	for epoch := first; ; epoch += stride {
-		if t.BeginEpoch(epoch); t.OnBarrier != nil {
-			t.passBarriers(inlets, epoch)
+		if t.BeginEpoch(epoch); in.Barriers && t.passBarriers(in, head) {
+			return true
 		}
 		watermark := element.Done
-		for i, inlet := range inlets {
+		for i, inlet := range in.Inlets {
 			w, ok := inlet.ReadEpoch(epoch, consumers[i])
 			if !ok {
-				return
+				return false
 			}
 			if watcher != nil {
 				watcher.EndInput(i, w)
@@ -40,6 +52,22 @@ func (t *Task) RunEpochs(inlets []Inlet, head Head, first, stride int64) {
 		head.EndEpoch(watermark)
 		t.Throttle()
 	}
+}
+
+// passBarriers handles those that come before the task's epoch, up to a Rescale.
+func (t *Task) passBarriers(in *Inputs, head Head) (rescaled bool) {
+	for !rescaled {
+		kind := in.takeBarrier(t.Epoch)
+		if kind == NoBarrier {
+			break
+		}
+		if settler, ok := head.(Settler); ok {
+			settler.Settle()
+		}
+		t.PassBarrier(kind)
+		rescaled = kind == Rescale
+	}
+	return rescaled
 }
 
 // Forward is the head of a stage that starts with an ordinary receiver.

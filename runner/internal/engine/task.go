@@ -39,8 +39,8 @@ type Task struct {
 	// OnFailure, if set, takes the error of Fail instead of the job.
 	OnFailure func(error)
 
-	// OnBarrier is set if the job takes checkpoints.
-	OnBarrier func()
+	// OnCheckpoint is set if the job takes checkpoints.
+	OnCheckpoint func()
 	// Steps names what the task runs, for a report that it is stuck.
 	Steps string
 
@@ -56,6 +56,7 @@ type Task struct {
 
 	// Guarded by the pool's mutex.
 	record      *scheduler.Task[*Task]
+	meter       *meter
 	state       taskState
 	worker      int // if running
 	asleep      bool
@@ -109,9 +110,9 @@ func (t *Task) Start(body func()) {
 		returned := false
 		defer func() {
 			if r := recover(); r != nil {
-				j.fail(fmt.Errorf("%s: panic: %v\n%s", t.operator.Name, r, debug.Stack()))
+				j.Fail(fmt.Errorf("%s: panic: %v\n%s", t.operator.Name, r, debug.Stack()))
 			} else if !returned && !t.exiting.Load() {
-				j.fail(errors.New(t.operator.Name + ": runtime.Goexit was called"))
+				j.Fail(errors.New(t.operator.Name + ": runtime.Goexit was called"))
 			}
 			t.finish()
 		}()
@@ -129,7 +130,7 @@ func (t *Task) Fail(err error) {
 	if t.OnFailure != nil {
 		t.OnFailure(err)
 	} else {
-		t.job.fail(err)
+		t.job.Fail(err)
 	}
 	t.exit()
 }
@@ -213,6 +214,7 @@ func (t *Task) finish() {
 	now := p.now()
 	t.putDown(now)
 	p.release(t, now)
+	t.meter.pause(false, now)
 	t.state = finished
 	delete(t.job.tasks, t)
 	p.scheduler.Remove(t.record)
@@ -230,6 +232,7 @@ func (t *Task) finish() {
 func (t *Task) park(waitsFor *Task, now time.Duration) {
 	p := t.pool
 	p.release(t, now)
+	t.meter.pause(t.fullLane != nil, now)
 	t.state, t.waitsFor, t.now = parked, waitsFor, now
 	p.breakDeadlock(t, now)
 	p.dispatch(now)
@@ -252,7 +255,8 @@ func (t *Task) awaitPermit() {
 		p.mu.Lock()
 	}
 	t.exitIfFailed()
-	if t.beginTurn(p.now()); t.operator.IsSource() {
+	t.beginTurn(p.now())
+	if t.meter.resume(t.now); t.operator.IsSource() {
 		t.caughtUpAt = 2*t.now - t.record.Head()
 	}
 }

@@ -83,7 +83,7 @@ func (b *builder) add(members []*graph.MultiEdge) *Step {
 	}
 
 	if scope := replacedScope(last); scope != nil {
-		step.Name, step.Kind, step.Serial = scope.String(), Merge, true
+		step.Name, step.Kind, step.Serial = pathOf(scope), Merge, true
 		switch spec := native.SpecOf(scope).(type) {
 		case native.Assign:
 			step.Kind, step.Assign = Assign, spec
@@ -91,7 +91,7 @@ func (b *builder) add(members []*graph.MultiEdge) *Step {
 			step.Kind, step.Shed = Shed, spec
 		}
 	} else {
-		step.Name, step.Kind = last.Scope().String()+"/"+shortName(last), kindOf(step)
+		step.Name, step.Kind = pathOf(last.Scope())+"/"+shortName(last), kindOf(step)
 		step.Serial = mustBeSerial(step)
 	}
 	step.Name = strings.TrimPrefix(step.Name, "root/")

@@ -46,13 +46,8 @@ func (s *Step) Instance() (*graph.Fn, error) {
 
 func mustBeSerial(step *Step) bool {
 	fn := step.Fn()
-	if fn == nil {
+	if fn == nil || step.Declares(native.Parallel{}) || step.Declares(native.Pure{}) {
 		return false
-	}
-	for scope := step.Edge.Scope(); scope != nil; scope = scope.Parent {
-		if _, declared := native.SpecOf(scope).(native.Parallel); declared {
-			return false
-		}
 	}
 	switch receiver := reflect.ValueOf(fn.Recv); {
 	case len(step.Outputs) == 0:

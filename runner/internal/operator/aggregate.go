@@ -20,6 +20,8 @@ type folder interface {
 	merge(earlier, later any, e *element.Element) any
 	// result returns the value for one key and window.
 	result(out *element.Element, parts []part) any
+	// copyOf returns a partial result that shares nothing that can change with another.
+	copyOf(partial any) any
 }
 
 // part is a key's partial result in one slice or window.
@@ -30,8 +32,8 @@ type part struct {
 }
 
 // aggregation returns the head of a Combine, or without a combiner of a GroupByKey.
-func (s *Site) aggregation(c *combiner, output element.Receiver) engine.Head {
-	input, account := s.step.Inputs[0], s.job.Budget.NewAccount()
+func (s *Site) aggregation(c *combiner, output element.Receiver) Keyed {
+	input, account := s.step.Inputs[0], s.job.newAccount()
 	g := s.newGrouper(account)
 	var f folder = g
 	if c != nil {
@@ -44,15 +46,20 @@ func (s *Site) aggregation(c *combiner, output element.Receiver) engine.Head {
 		}
 		return t
 	}
-	a := &aggregator{
-		Site: s, folder: f, combiner: c, grouper: g, account: account, output: output,
-		windows: WindowFn(input), copyKey: clone.For(input.Types()[0]), watermark: element.MinTime,
-		slices: map[element.Span]*slice{}, due: pqueue.New((*slice).firesFirst, func(s *slice) *int { return &s.place }),
-	}
-	if s.recovery.Saves() {
+	a := s.newAggregator(f, c, g, output)
+	if a.account = account; s.recovery.Saves() {
 		a.keepState()
 	}
 	return a
+}
+
+func (s *Site) newAggregator(f folder, c *combiner, g *grouper, output element.Receiver) *aggregator {
+	input := s.step.Inputs[0]
+	return &aggregator{
+		Site: s, folder: f, combiner: c, grouper: g, output: output,
+		windows: WindowFn(input), copyKey: clone.For(input.Types()[0]), watermark: element.MinTime,
+		spans: map[element.Span]*spanSlices{}, due: pqueue.New((*slice).firesFirst, func(s *slice) *int { return &s.place }),
+	}
 }
 
 var onTimePane = &element.Pane{Timing: byte(typex.PaneOnTime), IsFirst: true, IsLast: true}
@@ -71,8 +78,8 @@ type aggregator struct {
 	windows  window.Fn
 	copyKey  clone.Func
 
-	slices    map[element.Span]*slice
-	recent    *slice
+	spans     map[element.Span]*spanSlices
+	recent    *spanSlices
 	due       *pqueue.Queue[slice]
 	watermark int64
 	spare     []*slice
@@ -81,8 +88,24 @@ type aggregator struct {
 	account          *spill.Account // nil without a memory limit
 	accumulatorBytes int64
 
-	saving        bool // the job takes checkpoints
-	savedArrivals uint64
+	saving bool // the job takes checkpoints
+}
+
+// spanSlices has a span's slice for each part of the keys that has one.
+type spanSlices struct {
+	span  element.Span
+	parts []*slice
+	count int
+}
+
+func (a *aggregator) allSlices(yield func(*slice) bool) {
+	for _, span := range a.spans {
+		for _, s := range span.parts {
+			if s != nil && !yield(s) {
+				return
+			}
+		}
+	}
 }
 
 // Consume implements engine.Head.
@@ -97,16 +120,19 @@ func (a *aggregator) Consume(input int, b *engine.Batch, from, to int) {
 				continue
 			}
 		}
-		if a.recent == nil || a.recent.span != e.Windows {
-			a.recent = a.sliceOf(e.Windows, next)
+		key := b.Key(i)
+		part := a.partOf(key)
+		if a.recent == nil || a.recent.span != e.Windows || a.recent.parts[part] == nil {
+			a.sliceOf(e.Windows, next, part)
 		}
+		s := a.recent.parts[part]
 		if a.account != nil {
 			a.task.Take(b, i)
-			a.addWithinBudget(a.recent, b.Key(i), input, e)
+			a.addWithinBudget(s, key, input, e)
 			continue
 		}
-		t := a.tableOf(a.recent)
-		at := t.find(b.Key(i), e.Key, true)
+		t := a.tableOf(s)
+		at := t.find(key, e.Key, true)
 		if entry := &t.entries[at]; a.combiner != nil {
 			entry.value = a.combiner.add(entry.value, input, e)
 		} else {
@@ -139,23 +165,54 @@ func (a *aggregator) skipClosed(e *element.Element, w element.Span) (_ element.S
 	return w, open
 }
 
-func (a *aggregator) sliceOf(span, next element.Span) *slice {
-	s := a.slices[span]
+func (a *aggregator) spanOf(span element.Span) *spanSlices {
+	if a.recent == nil || a.recent.span != span {
+		if a.recent = a.spans[span]; a.recent == nil {
+			a.recent = &spanSlices{span: span, parts: make([]*slice, a.parts())}
+			a.spans[span] = a.recent
+		}
+	}
+	return a.recent
+}
+
+func (a *aggregator) sliceOf(span, next element.Span, part int) *slice {
+	s := a.spanOf(span).parts[part]
 	if s == nil {
 		if n := len(a.spare); n > 0 {
 			s, a.spare = a.spare[n-1], a.spare[:n-1]
 		} else {
 			s = new(slice)
 		}
-		s.span, s.next, a.slices[span] = span, next, s
-		a.due.Put(s)
+		s.span, s.next, s.part, s.savedArrivals = span, next, part, 0
+		a.add(s)
 	}
 	return s
 }
 
+func (a *aggregator) add(s *slice) {
+	span := a.spanOf(s.span)
+	span.parts[s.part], span.count = s, span.count+1
+	if a.due.Put(s); a.account != nil {
+		a.account.Add(s.bagBytes)
+		a.accumulatorBytes += s.accumulatorBytes
+	}
+}
+
+func (a *aggregator) remove(s *slice) {
+	span := a.spans[s.span]
+	if span.parts[s.part], span.count = nil, span.count-1; span.count == 0 {
+		delete(a.spans, s.span)
+		a.recent = nil
+	}
+	if a.due.Remove(s); a.account != nil {
+		a.account.Add(-s.bagBytes)
+		a.accumulatorBytes -= s.accumulatorBytes
+	}
+}
+
 // EndEpoch implements engine.Head.
 func (a *aggregator) EndEpoch(watermark int64) {
-	a.watermark, a.recent = max(a.watermark, watermark), nil
+	a.watermark = max(a.watermark, watermark)
 	var members []*slice
 	for s := a.due.First(); s != nil && s.next.End <= a.watermark; s = a.due.First() {
 		w, spilled := s.next, false
@@ -176,86 +233,19 @@ func (a *aggregator) EndEpoch(watermark int64) {
 }
 
 func (a *aggregator) advance(s *slice) {
-	const maxSpare = 4
 	var more bool
 	if s.next, more = a.windows.Next(s.span, s.next); more {
 		a.due.Put(s)
-		return
+	} else {
+		a.retire(s)
 	}
-	delete(a.slices, s.span)
-	if a.account != nil {
-		a.account.Add(-s.bagBytes)
-		a.accumulatorBytes -= s.accumulatorBytes
-	} else if len(a.spare) < maxSpare {
+}
+
+func (a *aggregator) retire(s *slice) {
+	const maxSpare = 4
+	if a.remove(s); a.account == nil && len(a.spare) < maxSpare*a.parts() {
 		s.accumulators.reset()
 		s.bags.reset()
 		a.spare = append(a.spare, s)
 	}
-}
-
-// fire emits window w for each key, in order of encoded key.
-func (a *aggregator) fire(w element.Span, members []*slice) {
-	tables, rest := make([]*table, len(members)), make([][]rank, len(members))
-	for i, s := range members {
-		tables[i] = a.tableOf(s)
-		rest[i] = tables[i].sorted()
-	}
-	var firing *meta.Firing
-	if t := tables[0]; len(t.chains) > 0 && len(members) == 1 && members[0].span.End == w.End {
-		firing = t.log.Fire(a.trace.Links, w.End-1, len(t.chains))
-	}
-	parts := make([]part, 0, len(members))
-	var cause meta.Meta
-	for {
-		var first *entry
-		var prefix uint64
-		for i, t := range tables {
-			if len(rest[i]) > 0 && (first == nil || t.precedes(rest[i][0], prefix, first)) {
-				first, prefix = &t.entries[rest[i][0].index], rest[i][0].prefix
-			}
-		}
-		if first == nil {
-			return
-		}
-		parts = parts[:0]
-		for i, t := range tables {
-			if len(rest[i]) > 0 && t.matches(rest[i][0], prefix, first) {
-				at := rest[i][0].index
-				p := members[i].partOf(&t.entries[at], w)
-				if firing != nil {
-					cause = firing.Aggregate(a.copyKey.Of(first.key), t.chains[at])
-				} else if at < len(t.chains) {
-					p.chain = t.log.Node(a.trace.Links, &t.chains[at])
-				}
-				parts, rest[i] = append(parts, p), rest[i][1:]
-			}
-		}
-		if firing == nil {
-			cause = a.causeOf(w, first, parts)
-		}
-		a.emit(w, first, parts, cause)
-	}
-}
-
-func (a *aggregator) causeOf(w element.Span, key *entry, parts []part) meta.Meta {
-	if a.trace == nil {
-		return meta.Meta{}
-	}
-	var chain *meta.Node
-	for _, p := range parts {
-		chain = a.trace.Links.Join(p.chain, chain)
-	}
-	return a.trace.Links.Aggregate(a.copyKey.Of(key.key), w.End-1, chain).Meta()
-}
-
-func (a *aggregator) emit(w element.Span, key *entry, parts []part, cause meta.Meta) {
-	a.task.Mark = engine.Mark{Phase: engine.Firings, At: w.End, Key: key.encoded}
-	a.out = element.Element{Key: a.copyKey.Of(key.key), Time: w.End - 1, Windows: w, Pane: onTimePane}
-	a.out.Value = a.folder.result(&a.out, parts)
-	if a.trace == nil {
-		a.output.Process(&a.out)
-	} else {
-		a.trace.pass(a.output, &a.out, cause)
-	}
-	a.task.Tick()
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tiebeam/tiebeam/internal/pack"
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
-	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/invoke"
 )
 
@@ -27,8 +26,7 @@ type combiner struct {
 	convertOutput   func(any) any
 }
 
-// Combine returns the head for a Combine step.
-func (s *Site) Combine(output element.Receiver) engine.Head {
+func (s *Site) combine(output element.Receiver) Keyed {
 	s.resume()
 	return s.aggregation(s.newCombiner(), output)
 }
@@ -124,6 +122,13 @@ func (c *combiner) revive(saved any) any {
 	defer c.contain(nil)
 	c.check(c.create.Call(), nil)
 	return c.call2(c.mergeFn, saved, c.create.Results[0], nil)
+}
+
+func (c *combiner) copyOf(partial any) any {
+	if _, spilled := partial.(*bag); spilled || partial == nil {
+		return c.overflow.copyOf(partial)
+	}
+	return c.copyAccumulator.Of(partial)
 }
 
 func (c *combiner) merge(a, b any, e *element.Element) any {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tiebeam/tiebeam/runner/internal/clone"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
-	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/spill"
 )
 
@@ -36,8 +35,7 @@ type strand struct {
 	saved    int // values that a checkpoint has, if they are not numbered
 }
 
-// Group returns the head for a Group step.
-func (s *Site) Group(output element.Receiver) engine.Head {
+func (s *Site) group(output element.Receiver) Keyed {
 	s.resume()
 	return s.aggregation(nil, output)
 }
@@ -101,6 +99,20 @@ func (b *bag) bytes() (total int64) {
 
 func (g *grouper) merge(a, b any, _ *element.Element) any {
 	return g.joinBags([]part{{value: a}, {value: b}})
+}
+
+func (g *grouper) copyOf(partial any) any {
+	original, ok := partial.(*bag)
+	if !ok {
+		return nil
+	}
+	b := g.newBag()
+	for i, s := range original.inputs {
+		// Unlike a pane's, this list may later be sorted and joined while the original is.
+		s.values, s.arrivals, s.chunks = slices.Clone(copyList(s.values, g.copiers[i])), slices.Clone(s.arrivals), slices.Clone(s.chunks)
+		b.inputs[i] = s
+	}
+	return b
 }
 
 func (g *grouper) joinBags(parts []part) *bag {

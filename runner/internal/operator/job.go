@@ -56,6 +56,19 @@ func (j *Job) Teardown() error {
 	return errors.Join(errs...)
 }
 
+func (j *Job) onTeardown(do func() error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.teardowns = append(j.teardowns, do)
+}
+
+// newAccount returns nil if the job has no memory limit.
+func (j *Job) newAccount() *spill.Account {
+	account := j.Budget.NewAccount()
+	j.onTeardown(func() error { account.Close(); return nil })
+	return account
+}
+
 // Site is one step in one task.
 type Site struct {
 	job   *Job
@@ -70,6 +83,8 @@ type Site struct {
 
 	// Owns is set if other tasks have some of the step's shards.
 	Owns func(shard int) bool
+	// Movable has the step keep each shard's state apart.
+	Movable bool
 
 	warned bool
 
@@ -148,9 +163,7 @@ func (s *Site) setUp(setup, teardown *funcx.Fn) {
 	if teardown == nil {
 		return
 	}
-	s.job.mu.Lock()
-	defer s.job.mu.Unlock()
-	s.job.teardowns = append(s.job.teardowns, func() (err error) {
+	s.job.onTeardown(func() (err error) {
 		defer func() {
 			if r := recover(); r != nil {
 				err = model.PanicError(r)

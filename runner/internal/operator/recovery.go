@@ -98,7 +98,7 @@ func (r *Recovery) Saves() bool { return r != nil && r.Series != nil }
 // Enrol has a task take part in checkpoints.
 func (r *Recovery) Enrol(task *engine.Task) {
 	state := r.stateOf(task)
-	task.OnBarrier = func() {
+	task.OnCheckpoint = func() {
 		w, totals := r.Series.NewWriter(), tally.Totals{}
 		for _, save := range state.toTheEnd {
 			save(w)
@@ -216,11 +216,11 @@ func (s *Site) keepTracer() {
 	})
 }
 
-// noteChange adds to a list of what has changed since the last checkpoint. The list keeps
-// alive what has gone, so a long one brings the next checkpoint forward.
-func noteChange[T any](r *Recovery, list *[]T, change T) {
+// noteChange adds to one of so many lists of what has changed since the last checkpoint.
+// They keep alive what has gone, so a long one brings the next checkpoint forward.
+func noteChange[T any](r *Recovery, list *[]T, lists int, change T) {
 	const long = 1 << 21
-	if *list = append(*list, change); len(*list) == long {
+	if *list = append(*list, change); len(*list)*lists == long {
 		r.Series.Hurry()
 	}
 }

@@ -49,7 +49,7 @@ func (a *aggregator) keepWithinBudget(s *slice, key []byte, input int, e *elemen
 	bytes += entry.value.(*bag).weighLast(input)
 	if s.bagBytes += bytes; a.account.Add(bytes) {
 		a.writeToDisk(a.account, func(w *spill.Writer) {
-			for _, s := range a.slices {
+			for s := range a.allSlices {
 				a.writeRun(s, w)
 			}
 		})
@@ -120,7 +120,7 @@ func (t *table) cursor() func(*entry) bool {
 }
 
 func (a *aggregator) runCursor(run spill.Extent) func(*entry) bool {
-	r, keyCodec := run.Open(), a.keyCodec()
+	r, keyCodec := run.OpenAmong(a.parts()), a.keyCodec()
 	return func(into *entry) bool {
 		more := r.More()
 		if more {

@@ -58,12 +58,9 @@ type sliceSaver struct {
 func (a *aggregator) save(w *checkpoint.Writer) {
 	defer a.contain(nil)
 	saver := sliceSaver{aggregator: a, w: w, records: w.Section(a.section("slices"))}
-	if w.Full {
-		a.savedArrivals = 0
-	}
-	for _, s := range a.slices {
+	for s := range a.allSlices {
 		if saver.slice = s; w.Full {
-			s.savedRuns = 0
+			s.savedRuns, s.savedArrivals = 0, 0
 		}
 		for ; s.savedRuns < len(s.runs); s.savedRuns++ {
 			var spilled entry
@@ -79,8 +76,8 @@ func (a *aggregator) save(w *checkpoint.Writer) {
 			e.Bool(true)
 			e.Any(s.accumulators.entries[at].value)
 		}
+		s.savedArrivals = a.grouper.arrivals
 	}
-	a.savedArrivals = a.grouper.arrivals
 }
 
 func (s *sliceSaver) chainOf(t *table, at int) *meta.Node {
@@ -109,7 +106,7 @@ func (s *sliceSaver) saveBag(key *entry, chain *meta.Node) {
 		}
 		var e *pack.Encoder
 		count := 0
-		for arrival, v := range values.after(s.savedArrivals, s.grouper.codecOf(input)) {
+		for arrival, v := range values.after(s.slice.savedArrivals, s.grouper.codecOf(input)) {
 			if count%perRecord == 0 {
 				e = s.begin(key, chain)
 				e.Bool(false)
@@ -133,7 +130,7 @@ func (s *sliceSaver) saveBag(key *entry, chain *meta.Node) {
 func (a *aggregator) restoreEntry(d *pack.Decoder) {
 	span, encoded := restoreSpan(d), d.View()
 	e, chain := element.Element{Key: d.Any(), Windows: span}, a.recovery.restoreNode(d)
-	s := a.openSlice(span)
+	s := a.openSlice(span, encoded)
 	if d.Bool() {
 		if value := d.Any(); s != nil {
 			a.restoreAccumulator(s, encoded, e.Key, a.combiner.revive(value))
@@ -162,18 +159,19 @@ func (a *aggregator) restoreEntry(d *pack.Decoder) {
 }
 
 // openSlice returns nil if all the span's windows have fired.
-func (a *aggregator) openSlice(span element.Span) *slice {
+func (a *aggregator) openSlice(span element.Span, key []byte) *slice {
 	if span.End <= a.watermark {
 		return nil
 	}
-	if a.recent == nil || a.recent.span != span {
-		next := a.windows.First(span)
-		for next.End <= a.watermark {
-			next, _ = a.windows.Next(span, next)
-		}
-		a.recent = a.sliceOf(span, next)
+	part := a.partOf(key)
+	if s := a.spanOf(span).parts[part]; s != nil {
+		return s
 	}
-	return a.recent
+	next := a.windows.First(span)
+	for next.End <= a.watermark {
+		next, _ = a.windows.Next(span, next)
+	}
+	return a.sliceOf(span, next, part)
 }
 
 func (a *aggregator) restoreAccumulator(s *slice, encoded []byte, key, value any) {

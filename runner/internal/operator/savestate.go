@@ -9,6 +9,7 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/checkpoint"
 	"github.com/tiebeam/tiebeam/runner/internal/element"
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
+	"github.com/tiebeam/tiebeam/runner/internal/rows"
 )
 
 // A DoFn's state is saved by key and window, with all its cells if one has changed. A
@@ -25,7 +26,7 @@ type changedKey struct {
 func (s *stateStore) touch() {
 	if last := len(s.cells) - 1; s.changes != nil && last >= 0 && s.cells[last] == nil {
 		s.cells[last] = struct{}{}
-		noteChange(s.changes, &s.changed, changedKey{s.window, string(s.key), s.cells})
+		noteChange(s.changes, &s.changed[s.shard], len(s.changed), changedKey{s.window, string(s.key), s.cells})
 	}
 }
 
@@ -84,9 +85,12 @@ func (h *stateful) reserve() {
 				shards[shard], s.windows[at.window] = make(map[string][]any, total/engine.Shards), shards
 			}
 		}
-		if at.inRows && s.rows != nil {
-			s.rows.open(at.window, nil)
-			s.rows.table.Reserve(keys)
+		for part := 0; part < rows.Parts && at.inRows && s.rows != nil; part++ {
+			if !h.Movable {
+				s.rows.tableOf(at.window).Reserve(part, keys/rows.Parts)
+			} else if h.Owns(part) {
+				s.rows.tableOf(at.window).Reserve(part, int(total/rows.Parts))
+			}
 		}
 	}
 }
@@ -94,10 +98,12 @@ func (h *stateful) reserve() {
 func (h *stateful) saveState(w *checkpoint.Writer) {
 	h.saveSizes(w)
 	s, section := h.store, w.Section(h.section("state"))
-	for i := 0; i < len(s.changed) && !w.Full; i++ {
-		h.saveCells(w, section, s.changed[i])
+	for _, changed := range s.changed {
+		for i := 0; i < len(changed) && !w.Full; i++ {
+			h.saveCells(w, section, changed[i])
+		}
 	}
-	if s.changed = nil; w.Full {
+	if clear(s.changed[:]); w.Full {
 		for window, shards := range s.windows {
 			for _, keys := range shards {
 				for key, cells := range keys {

@@ -17,7 +17,7 @@ import (
 func (s *timerService) touch(t *timer) {
 	if s.saving && !t.changed {
 		t.changed = true
-		noteChange(s.recovery, &s.changed, t)
+		noteChange(s.recovery, &s.books[t.part].changed, len(s.books), t)
 	}
 }
 
@@ -26,23 +26,30 @@ func (s *timerService) keepState() {
 	s.replay("timers", s.restoreTimer)
 	s.saving = true
 	s.keep(func(w *checkpoint.Writer) {
-		section, list := w.Section(s.section("timers")), slices.Values(s.changed)
-		if w.Full {
-			list = maps.Values(s.byID)
+		section := w.Section(s.section("timers"))
+		for i := range s.books {
+			s.saveBook(w, section, &s.books[i])
 		}
-		for t := range list {
-			// One that has come and gone since the last checkpoint needs no record.
-			if !t.removed || t.saved {
-				s.saveTimer(w, section.RecordIn(engine.ShardOfString(t.encodedKey)), t)
-			}
-		}
-		s.changed = nil
 	})
 	s.keepToTheEnd(func(w *checkpoint.Writer) {
 		for _, stream := range s.streams {
 			w.Used(journal.Cursors{stream.Name(): stream.Position()})
 		}
 	})
+}
+
+func (s *timerService) saveBook(w *checkpoint.Writer, section *checkpoint.Section, book *timerBook) {
+	list := slices.Values(book.changed)
+	if w.Full {
+		list = maps.Values(book.byID)
+	}
+	for t := range list {
+		// One that has come and gone since the last checkpoint needs no record.
+		if !t.removed || t.saved {
+			s.saveTimer(w, section.RecordIn(engine.ShardOfString(t.encodedKey)), t)
+		}
+	}
+	book.changed = nil
 }
 
 func (s *timerService) saveTimer(w *checkpoint.Writer, e *pack.Encoder, t *timer) {
@@ -64,13 +71,14 @@ func (s *timerService) saveTimer(w *checkpoint.Writer, e *pack.Encoder, t *timer
 
 func (s *timerService) restoreTimer(d *pack.Decoder) {
 	id := timerID{d.Text(), restoreSpan(d), d.Text(), d.Text()}
-	if old := s.byID[id]; old != nil {
+	part := s.partOf([]byte(id.encodedKey))
+	if old := s.books[part].byID[id]; old != nil {
 		s.remove(old)
 	}
 	if !d.Bool() {
 		return
 	}
-	t := s.add(id, d.Any(), s.families[id.family] == timers.ProcessingTimeDomain)
+	t := s.add(id, part, d.Any(), s.families[id.family] == timers.ProcessingTimeDomain)
 	t.due, t.set, t.output = d.Int(), d.Uint(), d.Int()
 	t.pane, t.views, t.cause = restorePane(d), s.recovery.restoreViews(d), s.recovery.restoreNode(d)
 	s.schedule(t)

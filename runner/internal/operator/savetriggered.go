@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tiebeam/tiebeam/internal/pack"
@@ -15,7 +14,7 @@ import (
 func (t *triggered) touch(owner *keyWindows) {
 	if t.saving && !owner.changed {
 		owner.changed = true
-		noteChange(t.recovery, &t.changed, owner)
+		noteChange(t.recovery, &t.changed[owner.part], len(t.changed), owner)
 	}
 }
 
@@ -25,7 +24,7 @@ func (t *triggered) keepState(part string) {
 		keepGreatest(t.Site, part+", arrivals", &g.arrivals)
 	}
 	t.replay(part, t.restoreKey)
-	for _, owner := range t.keys {
+	for owner := range t.allKeys {
 		for _, w := range owner.windows {
 			t.schedule(w)
 			t.requeue(w)
@@ -34,14 +33,14 @@ func (t *triggered) keepState(part string) {
 	t.saving = true
 	t.keep(func(w *checkpoint.Writer) {
 		defer t.contain(nil)
-		section, owners := w.Section(t.section(part)), slices.Values(t.changed)
+		section, owners := w.Section(t.section(part)), slices.Values(slices.Concat(t.changed...))
 		if w.Full {
-			owners = maps.Values(t.keys)
+			owners = t.allKeys
 		}
 		for owner := range owners {
 			t.saveKey(w, section.RecordIn(engine.ShardOfString(owner.encoded)), owner)
 		}
-		t.changed = nil
+		clear(t.changed)
 	})
 }
 
@@ -74,12 +73,10 @@ func (t *triggered) saveKey(w *checkpoint.Writer, e *pack.Encoder, owner *keyWin
 
 func (t *triggered) restoreKey(d *pack.Decoder) {
 	owner := &keyWindows{encoded: d.Text(), key: d.Any(), windows: make([]*windowState, d.Len())}
-	if old := t.keys[owner.encoded]; old != nil && t.account != nil {
-		for _, w := range old.windows {
-			if b, ok := w.partial.(*bag); ok {
-				t.account.Add(-b.bytes())
-			}
-		}
+	owner.part = t.partOf([]byte(owner.encoded))
+	keys := t.keys[owner.part]
+	if old := keys[owner.encoded]; old != nil && t.account != nil {
+		t.account.Add(-old.bytes())
 	}
 	over := false
 	for i := range owner.windows {
@@ -96,8 +93,8 @@ func (t *triggered) restoreKey(d *pack.Decoder) {
 		b := t.restoreBag(d)
 		w.partial, over = b, t.account != nil && t.account.Add(b.bytes()) || over
 	}
-	if t.keys[owner.encoded] = owner; len(owner.windows) == 0 {
-		delete(t.keys, owner.encoded)
+	if keys[owner.encoded] = owner; len(owner.windows) == 0 {
+		delete(keys, owner.encoded)
 	}
 	if over {
 		t.spillAll()

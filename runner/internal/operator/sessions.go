@@ -67,3 +67,13 @@ func (t *triggered) merge(joined []*windowState, e *element.Element) *windowStat
 	}
 	return w
 }
+
+// bytes is the weight of the key's values, if the job has a memory limit.
+func (k *keyWindows) bytes() (total int64) {
+	for _, w := range k.windows {
+		if b, ok := w.partial.(*bag); ok {
+			total += b.bytes()
+		}
+	}
+	return total
+}

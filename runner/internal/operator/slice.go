@@ -13,6 +13,7 @@ import (
 type slice struct {
 	span  element.Span
 	next  element.Span // its earliest window that has not fired
+	part  int          // of the keys
 	place int
 
 	// A key is in one of the tables. A Combine keeps accumulators while they fit
@@ -22,8 +23,10 @@ type slice struct {
 	full                       bool           // no accumulator may be added
 	runs                       []spill.Extent // bags that went to disk, each sorted by key
 	// chains has the provenance by key, if entries can go to disk. It never does.
-	chains    map[string]*meta.Node
-	savedRuns int // that a checkpoint has
+	chains map[string]*meta.Node
+	// What a checkpoint has.
+	savedRuns     int
+	savedArrivals uint64
 }
 
 func (s *slice) setChain(key []byte, chain *meta.Node) {
@@ -43,7 +46,7 @@ func (s *slice) partOf(e *entry, w element.Span) part {
 }
 
 func (s *slice) firesFirst(o *slice) bool {
-	return cmp.Or(cmp.Compare(s.next.End, o.next.End), cmp.Compare(s.span.Start, o.span.Start), cmp.Compare(s.span.End, o.span.End)) < 0
+	return cmp.Or(cmp.Compare(s.next.End, o.next.End), cmp.Compare(s.part, o.part), cmp.Compare(s.span.Start, o.span.Start), cmp.Compare(s.span.End, o.span.End)) < 0
 }
 
 // table maps encoded keys to partial results, and lists them in key order.

@@ -36,7 +36,7 @@ type stateStore struct {
 
 	saving  bool      // the last cell says that the key has changed
 	changes *Recovery // set once the state has been restored
-	changed []changedKey
+	changed [engine.Shards][]changedKey
 }
 
 // shardedKeys has the cells by key. One shard's map stays in the cache while it is restored.
@@ -63,7 +63,7 @@ func (s *Site) newStateStore() *stateStore {
 		store.specs = append(store.specs, spec)
 	}
 	if !store.traced {
-		store.rows = newStateRows(s.step.Edge.DoFn.PipelineState(), store.saving)
+		store.rows = newStateRows(s.step.Edge.DoFn.PipelineState(), store.saving, s.Movable)
 	}
 	return store
 }

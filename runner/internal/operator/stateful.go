@@ -29,8 +29,7 @@ type statefulFn struct {
 	onTimer *timerMethod
 }
 
-// Stateful returns the head for a Stateful step.
-func (s *Site) Stateful(outputs []element.Receiver) engine.Head {
+func (s *Site) stateful(outputs []element.Receiver) Keyed {
 	s.resume()
 	input := s.step.Inputs[0]
 	h := &stateful{
@@ -133,7 +132,7 @@ func (h *stateful) EndEpoch(watermark int64) {
 
 // discardExpired keeps a window that a timer has outlived, and which it still needs.
 func (h *stateful) discardExpired() {
-	h.store.discard(func(w element.Span) bool { return h.expired(w) && (h.timers == nil || h.timers.perWindow[w] == 0) })
+	h.store.discard(func(w element.Span) bool { return h.expired(w) && !h.timers.needs(w) })
 }
 
 func (h *stateful) onTimer(t *timer) {

@@ -19,6 +19,7 @@ type stateRows struct {
 	size     int
 	windows  map[element.Span]*rows.Table
 	newTable func(valueSize int) *rows.Table
+	movable  bool
 
 	window element.Span
 	table  *rows.Table // of window
@@ -33,9 +34,9 @@ type rowField struct {
 }
 
 // newStateRows returns nil if the states do not fit.
-func newStateRows(states []state.PipelineState, saving bool) *stateRows {
+func newStateRows(states []state.PipelineState, saving, movable bool) *stateRows {
 	const maxStates, maxSize = 8, 128
-	r := &stateRows{windows: map[element.Span]*rows.Table{}, newTable: rows.New}
+	r := &stateRows{windows: map[element.Span]*rows.Table{}, newTable: rows.New, movable: movable}
 	if saving {
 		r.newTable = rows.NewTracking
 	}
@@ -72,12 +73,20 @@ func isPlain(t reflect.Type) bool {
 
 func (r *stateRows) open(window element.Span, key []byte) {
 	if r.table == nil || r.window != window {
-		if r.window, r.table = window, r.windows[window]; r.table == nil {
-			r.table = r.newTable(r.size)
-			r.windows[window] = r.table
-		}
+		r.window, r.table = window, r.tableOf(window)
 	}
 	r.cursor = r.table.Find(key)
+}
+
+func (r *stateRows) tableOf(window element.Span) *rows.Table {
+	table := r.windows[window]
+	if table == nil {
+		table = r.newTable(r.size)
+		if r.windows[window] = table; r.movable {
+			table.DivideBy(engine.ShardOf)
+		}
+	}
+	return table
 }
 
 // prefetch guesses that the next elements are in the window of the last.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/funcx"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/timers"
@@ -27,11 +28,12 @@ type timerID struct {
 
 type timer struct {
 	timerID
-	queue  *pqueue.Queue[timer]
-	due    int64
-	set    uint64 // orders a key's timers of equal due time
-	output int64  // the timestamp of what it emits
-	hold   int64
+	part    int
+	byClock bool
+	due     int64
+	set     uint64 // orders a key's timers of equal due time
+	output  int64  // the timestamp of what it emits
+	hold    int64
 
 	// Of the call that set it.
 	key   any
@@ -59,16 +61,11 @@ type timerService struct {
 	copyKey  clone.Func
 	post     *stall.Post
 
-	byID                     map[timerID]*timer
-	byEvent, byClock, byHold *pqueue.Queue[timer]
-	perWindow                map[element.Span]int
+	books                    []timerBook // by part
+	byEvent, byClock, byHold *pqueue.Parted[timer]
 	sets                     uint64
-	// hastened has the timers that a drain has fired ahead of time. Each fires
-	// once, or one that sets itself again would never let the drain end.
-	hastened map[timerID]bool
 
-	saving  bool
-	changed []*timer
+	saving bool
 	// With a replay log, a processing-time timer waits here for the end of its epoch.
 	unsettled []*timer
 	streams   map[int]*journal.Stream // by shard
@@ -78,13 +75,31 @@ type timerService struct {
 	caller *doFn
 }
 
+// timerBook has the timers of one part of the keys.
+type timerBook struct {
+	byID      map[timerID]*timer
+	perWindow map[element.Span]int
+	// hastened has the timers that a drain has fired ahead of time. Each fires
+	// once, or one that sets itself again would never let the drain end.
+	hastened map[timerID]bool
+	changed  []*timer
+}
+
+func newTimerBook() timerBook {
+	return timerBook{byID: map[timerID]*timer{}, perWindow: map[element.Span]int{}, hastened: map[timerID]bool{}}
+}
+
 func (s *Site) newTimerService() *timerService {
+	books := make([]timerBook, s.parts())
+	for i := range books {
+		books[i] = newTimerBook()
+	}
 	place := func(t *timer) *int { return &t.place }
 	return &timerService{
 		Site: s, families: s.step.Timers(), copyKey: clone.For(s.step.Inputs[0].Types()[0]), post: s.job.Board.NewPost(s.step.Name),
-		byID: map[timerID]*timer{}, perWindow: map[element.Span]int{}, hastened: map[timerID]bool{}, streams: map[int]*journal.Stream{},
-		byEvent: pqueue.New((*timer).firesFirst, place), byClock: pqueue.New((*timer).firesFirst, place),
-		byHold: pqueue.New(func(a, b *timer) bool { return a.hold < b.hold }, func(t *timer) *int { return &t.holdPlace }),
+		books: books, streams: map[int]*journal.Stream{},
+		byEvent: pqueue.NewParted(len(books), (*timer).firesFirst, place), byClock: pqueue.NewParted(len(books), (*timer).firesFirst, place),
+		byHold: pqueue.NewParted(len(books), func(a, b *timer) bool { return a.hold < b.hold }, func(t *timer) *int { return &t.holdPlace }),
 	}
 }
 
@@ -98,19 +113,20 @@ func (s *timerService) Set(request timers.TimerMap) {
 	if !declared {
 		s.fail(fmt.Errorf("timer family %q is not an exported field of the DoFn", request.Family), s.input)
 	}
-	t := s.byID[timerID{string(s.key), s.input.Windows, request.Family, request.Tag}]
+	part := s.partOf(s.key)
+	t := s.books[part].byID[timerID{string(s.key), s.input.Windows, request.Family, request.Tag}]
 	if request.Clear {
 		if t != nil {
 			s.remove(t)
 		}
 		return
 	}
-	if s.hastened[timerID{string(s.key), s.input.Windows, request.Family, request.Tag}] {
+	if s.books[part].hastened[timerID{string(s.key), s.input.Windows, request.Family, request.Tag}] {
 		s.drop(s.input, tally.DroppedTimers, "a timer that was set again during the drain")
 		return
 	}
 	if t == nil {
-		t = s.add(timerID{string(s.key), s.input.Windows, request.Family, request.Tag}, s.copyKey.Of(s.input.Key), domain == timers.ProcessingTimeDomain)
+		t = s.add(timerID{string(s.key), s.input.Windows, request.Family, request.Tag}, part, s.copyKey.Of(s.input.Key), domain == timers.ProcessingTimeDomain)
 	}
 	s.touch(t)
 	s.sets++
@@ -118,7 +134,7 @@ func (s *timerService) Set(request timers.TimerMap) {
 	if call := s.caller.traced; call != nil {
 		t.cause, call.kept = call.Cause.Node(), true
 	}
-	if t.queue != s.byClock {
+	if !t.byClock {
 		s.schedule(t)
 		return
 	}
@@ -127,19 +143,28 @@ func (s *timerService) Set(request timers.TimerMap) {
 	case s.recovery == nil || s.Clock.Scripted:
 		s.schedule(t)
 	case !t.unsettled:
-		t.queue.Remove(t)
+		s.byClock.Remove(t.part, t)
 		t.unsettled, s.unsettled = true, append(s.unsettled, t)
 	}
 }
 
-func (s *timerService) add(id timerID, key any, byClock bool) *timer {
-	t := &timer{timerID: id, queue: s.byEvent, key: key}
-	if byClock {
-		t.queue = s.byClock
-	}
-	s.byID[id] = t
-	s.perWindow[t.window]++
+func (s *timerService) add(id timerID, part int, key any, byClock bool) *timer {
+	t := &timer{timerID: id, part: part, byClock: byClock, key: key}
+	s.books[part].byID[id] = t
+	s.books[part].perWindow[t.window]++
 	return t
+}
+
+func (s *timerService) queueOf(t *timer) *pqueue.Parted[timer] {
+	if t.byClock {
+		return s.byClock
+	}
+	return s.byEvent
+}
+
+// needs reports whether a window has timers. S may be nil.
+func (s *timerService) needs(w element.Span) bool {
+	return s != nil && slices.ContainsFunc(s.books, func(b timerBook) bool { return b.perWindow[w] > 0 })
 }
 
 func (s *timerService) schedule(t *timer) {
@@ -148,18 +173,19 @@ func (s *timerService) schedule(t *timer) {
 	if t.hold = t.output; t.output != element.MaxTime {
 		t.hold = min(t.output, t.window.End-1)
 	}
-	t.queue.Put(t)
-	s.byHold.Put(t)
+	s.queueOf(t).Put(t.part, t)
+	s.byHold.Put(t.part, t)
 }
 
 func (s *timerService) remove(t *timer) {
 	t.removed = true
 	s.touch(t)
-	t.queue.Remove(t)
-	s.byHold.Remove(t)
-	delete(s.byID, t.timerID)
-	if s.perWindow[t.window]--; s.perWindow[t.window] == 0 {
-		delete(s.perWindow, t.window)
+	s.queueOf(t).Remove(t.part, t)
+	s.byHold.Remove(t.part, t)
+	book := &s.books[t.part]
+	delete(book.byID, t.timerID)
+	if book.perWindow[t.window]--; book.perWindow[t.window] == 0 {
+		delete(book.perWindow, t.window)
 	}
 }
 
@@ -178,7 +204,7 @@ func (s *timerService) fireDue(watermark int64, fire func(*timer)) (fired bool) 
 		}
 		s.task.Advance(engine.Mark{Phase: phase, At: t.due, Key: t.encodedKey})
 		if s.remove(t); phase == engine.ClockFirings && s.task.Clock >= element.MaxTime && (!s.Clock.Scripted || s.job.Drain.Err() != nil) {
-			s.hastened[t.timerID] = true
+			s.books[t.part].hastened[t.timerID] = true
 		}
 		fire(t)
 		s.task.Tick()

@@ -37,21 +37,22 @@ type triggered struct {
 	account *spill.Account // nil unless values can spill
 	post    *stall.Post
 
-	keys      map[string]*keyWindows
-	byEvent   *pqueue.Queue[windowState] // all, by their end or else their expiry
-	byClock   *pqueue.Queue[windowState] // those with a deadline
-	overdue   *pqueue.Queue[windowState] // ended, with on-time data that has not fired
+	keys      []map[string]*keyWindows    // by part
+	byEvent   *pqueue.Parted[windowState] // all, by their end or else their expiry
+	byClock   *pqueue.Parted[windowState] // those with a deadline
+	overdue   *pqueue.Parted[windowState] // ended, with on-time data that has not fired
 	watermark int64
 	out       element.Element
 	oversized bool
 
 	saving  bool
-	changed []*keyWindows // since the last checkpoint
+	changed [][]*keyWindows // since the last checkpoint, by part
 }
 
 type keyWindows struct {
 	encoded string
 	key     any
+	part    int
 	windows []*windowState // by start
 	changed bool
 }
@@ -82,10 +83,13 @@ func (w *windowState) before(o *windowState, at, otherAt int64) bool {
 func (s *Site) newTriggered(input *model.Collection, strategy model.Strategy, f folder, account *spill.Account, output element.Receiver) *triggered {
 	t := &triggered{
 		Site: s, Strategy: strategy, trigger: trigger.Compile(strategy.Trigger), windows: WindowFn(input),
-		folder: f, output: output, keys: map[string]*keyWindows{}, watermark: element.MinTime,
-		byEvent: pqueue.New(func(a, b *windowState) bool { return a.before(b, a.due, b.due) }, func(w *windowState) *int { return &w.eventPlace }),
-		byClock: pqueue.New(func(a, b *windowState) bool { return a.before(b, a.deadline, b.deadline) }, func(w *windowState) *int { return &w.clockPlace }),
-		overdue: pqueue.New(func(a, b *windowState) bool { return a.span.End < b.span.End }, func(w *windowState) *int { return &w.overduePlace }),
+		folder: f, output: output, keys: make([]map[string]*keyWindows, s.parts()), changed: make([][]*keyWindows, s.parts()), watermark: element.MinTime,
+		byEvent: pqueue.NewParted(s.parts(), func(a, b *windowState) bool { return a.before(b, a.due, b.due) }, func(w *windowState) *int { return &w.eventPlace }),
+		byClock: pqueue.NewParted(s.parts(), func(a, b *windowState) bool { return a.before(b, a.deadline, b.deadline) }, func(w *windowState) *int { return &w.clockPlace }),
+		overdue: pqueue.NewParted(s.parts(), func(a, b *windowState) bool { return a.span.End < b.span.End }, func(w *windowState) *int { return &w.overduePlace }),
+	}
+	for part := range t.keys {
+		t.keys[part] = map[string]*keyWindows{}
 	}
 	if s.step.Kind == model.SideInputs {
 		return t
@@ -124,10 +128,11 @@ func (t *triggered) add(key []byte, input int, e *element.Element) {
 		t.dropLate(e)
 		return
 	}
-	owner := t.keys[string(key)]
+	part := t.partOf(key)
+	owner := t.keys[part][string(key)]
 	if owner == nil {
-		owner = &keyWindows{encoded: string(key), key: t.copyKey.Of(e.Key)}
-		t.keys[owner.encoded] = owner
+		owner = &keyWindows{encoded: string(key), key: t.copyKey.Of(e.Key), part: part}
+		t.keys[part][owner.encoded] = owner
 		t.checkSize()
 	}
 	t.touch(owner)
@@ -149,16 +154,33 @@ func (t *triggered) add(key []byte, input int, e *element.Element) {
 // checkSize warns, once, when what cannot be spilled outgrows the budget.
 func (t *triggered) checkSize() {
 	const windowBytes = 600
-	if budget := t.job.Budget; budget != nil && !t.oversized && int64(len(t.keys))*windowBytes > budget.Bytes {
+	if t.job.Budget == nil || t.oversized {
+		return
+	}
+	keys := 0
+	for _, part := range t.keys {
+		keys += len(part)
+	}
+	if int64(keys)*windowBytes > t.job.Budget.Bytes {
 		t.oversized = true
 		log.Warnf(t.ctx, "%s: %d keys have open windows, which may exceed the memory limit: with sessions, triggers or lateness only values spill, not keys",
-			t.step.Name, len(t.keys))
+			t.step.Name, keys)
+	}
+}
+
+func (t *triggered) allKeys(yield func(*keyWindows) bool) {
+	for _, part := range t.keys {
+		for _, owner := range part {
+			if !yield(owner) {
+				return
+			}
+		}
 	}
 }
 
 func (t *triggered) spillAll() {
 	t.writeToDisk(t.account, func(out *spill.Writer) {
-		for _, owner := range t.keys {
+		for owner := range t.allKeys {
 			for _, w := range owner.windows {
 				if b, ok := w.partial.(*bag); ok {
 					t.account.Add(-b.bytes())
@@ -180,15 +202,15 @@ func (t *triggered) evaluate(w *windowState) {
 
 func (t *triggered) requeue(w *windowState) {
 	if w.deadline = t.trigger.Deadline(w.trigger); w.deadline == trigger.Never || t.trigger.Finished(w.trigger) {
-		t.byClock.Remove(w)
+		t.byClock.Remove(w.owner.part, w)
 	} else {
-		t.byClock.Put(w)
+		t.byClock.Put(w.owner.part, w)
 		t.Alarm.Lower(w.deadline, t.task.Clock)
 	}
 	if w.onTime && t.ended(w) {
-		t.overdue.Put(w)
+		t.overdue.Put(w.owner.part, w)
 	} else {
-		t.overdue.Remove(w)
+		t.overdue.Remove(w.owner.part, w)
 	}
 }
 
@@ -259,7 +281,7 @@ func (t *triggered) advance(watermark int64) {
 			w.owner.windows = slices.Delete(w.owner.windows, i, i+1)
 		}
 		if len(w.owner.windows) == 0 {
-			delete(t.keys, w.owner.encoded)
+			delete(t.keys[w.owner.part], w.owner.encoded)
 		}
 	}
 	for w := t.byClock.First(); w != nil && w.deadline <= t.task.Clock; w = t.byClock.First() {
@@ -274,11 +296,11 @@ func (t *triggered) schedule(w *windowState) {
 	if w.due = w.span.End; t.ended(w) {
 		w.due += t.Lateness
 	}
-	t.byEvent.Put(w)
+	t.byEvent.Put(w.owner.part, w)
 }
 
 func (t *triggered) forget(w *windowState) {
-	t.byEvent.Remove(w)
-	t.byClock.Remove(w)
-	t.overdue.Remove(w)
+	t.byEvent.Remove(w.owner.part, w)
+	t.byClock.Remove(w.owner.part, w)
+	t.overdue.Remove(w.owner.part, w)
 }

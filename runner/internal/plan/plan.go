@@ -9,9 +9,11 @@ import (
 
 // Config holds the planner's settings.
 type Config struct {
-	Parallelism int
-	Fusion      bool
-	EpochSize   int
+	// Parallelism is the tasks of a stage. If Initial is not 0, only so many of them work
+	// at first, and the stages can be rescaled.
+	Parallelism, Initial int
+	Fusion               bool
+	EpochSize            int
 
 	// WrapFanIn, if set, replaces each inlet that merges several lanes. It gets
 	// the inlet's constructor and the consuming task. Benchmarks use it to

@@ -23,6 +23,10 @@ func (d *deployment) runSources(task *engine.Task) {
 			r.EnrolSequencer(task, sequencer.Save)
 		}
 	}
+	if d.rescaler != nil {
+		sequencer.Rescaler = d.rescaler
+		defer close(d.rescaler.ended)
+	}
 	for _, step := range d.sources {
 		sequencer.Sources = append(sequencer.Sources, d.newSource(step, task))
 	}

@@ -8,41 +8,48 @@ import (
 	"github.com/tiebeam/tiebeam/runner/internal/engine"
 	"github.com/tiebeam/tiebeam/runner/internal/model"
 	"github.com/tiebeam/tiebeam/runner/internal/operator"
+	"github.com/tiebeam/tiebeam/runner/internal/placing"
 	"github.com/tiebeam/tiebeam/runner/internal/source"
 	"github.com/tiebeam/tiebeam/schedpolicy"
 )
 
 // deployment is a plan with its tasks and lanes. It does not change once the
-// tasks have started; each task builds its own operators from it.
+// tasks have started; each task builds its own operators from it. A stage that
+// can be rescaled has all the tasks that it may need from the start.
 type deployment struct {
 	*planner
 	engine *engine.Job
 	job    *operator.Job
 	tasks  map[*stage][]*engine.Task
-	inlets map[*engine.Task][]engine.Inlet
+	seats  map[*engine.Task]*seat
 	lanes  map[*link][][]*engine.Lane // by producing, then consuming task
 	merges map[*stage]*engine.TimeMerge
 	clock  *source.Clock
 	alarms map[*engine.Task]*source.Alarm
 
+	spreads map[*stage]*engine.Spread // at the start
+
 	recovery *operator.Recovery // nil without a replay log
+	rescaler *rescaler          // nil if the stages never change
 }
 
-// Start plans pipeline and starts its tasks as part of tasks.
-func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config Config) {
+// Start plans pipeline and starts its tasks as part of tasks. It returns the stages, if
+// they can be rescaled.
+func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config Config) (stages []*Stage) {
 	d := &deployment{
 		planner: newPlanner(pipeline, config), engine: tasks, job: job, recovery: job.Recoveries[pipeline[0]],
-		tasks: map[*stage][]*engine.Task{}, inlets: map[*engine.Task][]engine.Inlet{},
+		tasks: map[*stage][]*engine.Task{}, seats: map[*engine.Task]*seat{}, spreads: map[*stage]*engine.Spread{},
 		lanes: map[*link][][]*engine.Lane{}, merges: map[*stage]*engine.TimeMerge{}, alarms: map[*engine.Task]*source.Alarm{},
 	}
 	query := tasks.NewQuery()
 	for _, s := range d.stages {
-		for range s.tasks {
+		d.spreads[s] = d.firstSpread(s)
+		for index := range s.tasks {
 			task := tasks.NewTask(schedpolicy.Operator{
 				Name: s.name, Query: query, Depth: s.depth, Sequencer: s == d.stages[0], Class: s.urgency.Class, Target: s.urgency.Target,
 			})
 			task.Steps = strings.Join(s.steps, ", ")
-			d.tasks[s] = append(d.tasks[s], task)
+			d.tasks[s], d.seats[task] = append(d.tasks[s], task), &seat{deployment: d, stage: s, index: index, task: task}
 		}
 		d.layInputs(s)
 	}
@@ -57,17 +64,36 @@ func Start(tasks *engine.Job, job *operator.Job, pipeline model.Pipeline, config
 			for _, task := range d.tasks[s] {
 				d.alarms[task] = d.clock.NewAlarm()
 			}
+			d.setIdle(s, d.spreads[s])
 		}
 	}
 	if d.clock.Logged = d.recovery != nil; d.recovery.Saves() {
 		d.startCheckpoints(sequencer)
 	}
+	if d.Initial > 0 {
+		stages = d.allowRescaling()
+	}
 	for _, s := range d.stages[1:] {
-		for i, task := range d.tasks[s] {
-			task.Start(func() { d.runStage(s, i) })
+		for _, task := range d.tasks[s] {
+			task.Start(d.seats[task].run)
 		}
 	}
 	sequencer.Start(func() { d.runSources(sequencer) })
+	return stages
+}
+
+func (d *deployment) firstSpread(s *stage) *engine.Spread {
+	if d.Initial == 0 {
+		return placing.Even(s.tasks)
+	}
+	return placing.Resize(placing.Even(1), min(d.Initial, s.tasks), s.keyed)
+}
+
+// setIdle tells the clock which tasks of a stage see no epochs.
+func (d *deployment) setIdle(s *stage, spread *engine.Spread) {
+	for i, task := range d.tasks[s] {
+		d.alarms[task].SetIdle(!slices.Contains(spread.Active, i))
+	}
 }
 
 func (d *deployment) startCheckpoints(sequencer *engine.Task) {
@@ -107,47 +133,25 @@ func (d *deployment) layInputs(s *stage) {
 					}
 					d.lanes[l][i] = append(d.lanes[l][i], lanes[i])
 				}
-				if l.from.stage.splitsEpochs() {
-					return engine.NewMergingInlet(lanes)
-				}
-				return engine.DealtInlet(lanes)
+				return l.inlet(lanes)
 			})
 		}
 	}
 }
 
-func (d *deployment) addInlet(consumer *engine.Task, lanes int, inlet func(reader *engine.Task) engine.Inlet) {
-	if d.WrapFanIn != nil && lanes > 1 {
-		d.inlets[consumer] = append(d.inlets[consumer], d.WrapFanIn(inlet, consumer))
-	} else {
-		d.inlets[consumer] = append(d.inlets[consumer], inlet(consumer))
+func (l *link) inlet(lanes []*engine.Lane) engine.Inlet {
+	if l.from.stage.splitsEpochs() {
+		return engine.NewMergingInlet(lanes)
 	}
+	return engine.DealtInlet(lanes)
 }
 
-func (d *deployment) runStage(s *stage, index int) {
-	task := d.tasks[s][index]
-	if merge := d.merges[s]; merge != nil {
-		d.job.NewSite(s.head, task).KeepMerge(merge)
+func (d *deployment) addInlet(consumer *engine.Task, lanes int, inlet func(reader *engine.Task) engine.Inlet) {
+	if seat := d.seats[consumer]; d.WrapFanIn != nil && lanes > 1 {
+		seat.inlets = append(seat.inlets, d.WrapFanIn(inlet, consumer))
+	} else {
+		seat.inlets = append(seat.inlets, inlet(consumer))
 	}
-	if !s.keyed && (s.head == nil || s.head.Kind != model.SideInputs) {
-		task.RunEpochs(d.inlets[task], engine.Forward{Receiver: d.receiver(s.root, index), Task: task}, int64(index), int64(s.tasks))
-		return
-	}
-	site, outputs := d.job.NewSite(s.head, task), d.outputs(s.head, index)
-	site.Clock, site.Alarm = d.clock, d.alarms[task]
-	site.Owns = func(shard int) bool { return engine.OwnerOf(shard, s.tasks) == index }
-	var head engine.Head
-	switch s.head.Kind {
-	case model.SideInputs:
-		head = site.SideInputs(outputs[0])
-	case model.Group:
-		head = site.Group(outputs[0])
-	case model.Combine:
-		head = site.Combine(outputs[0])
-	default:
-		head = site.Stateful(outputs)
-	}
-	task.RunEpochs(d.inlets[task], head, 0, 1)
 }
 
 func (d *deployment) outputs(step *model.Step, index int) []element.Receiver {
@@ -205,5 +209,7 @@ func (d *deployment) outlet(l *link, index int) element.Receiver {
 	} else if l.to.splitsEpochs() && emitsByPosition(l.consumer) {
 		route.Marking = engine.ByPosition
 	}
-	return engine.NewOutlet(task, d.lanes[l][index], route)
+	seat, outlet := d.seats[task], engine.NewOutlet(task, d.lanes[l][index], route, d.spreads[l.to])
+	seat.outlets = append(seat.outlets, linkOutlet{l, outlet})
+	return outlet
 }

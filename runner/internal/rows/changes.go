@@ -26,15 +26,15 @@ func (p *part) isMarked(slot int) bool {
 // then at least the rows that have changed. With all, it shows every row instead.
 func (t *Table) Changes(all bool, visit func(key []byte, flags byte, value []byte)) {
 	var padded [headerSize]byte
-	for _, k := range t.removed {
-		binary.LittleEndian.PutUint64(padded[:], k.low)
-		if binary.LittleEndian.PutUint64(padded[8:], k.high); !all {
-			visit(padded[:padded[lengthAt]], 0, nil)
-		}
-	}
-	t.removed = nil
 	for i := range t.parts {
 		p := &t.parts[i]
+		for _, k := range p.removed {
+			binary.LittleEndian.PutUint64(padded[:], k.low)
+			if binary.LittleEndian.PutUint64(padded[8:], k.high); !all {
+				visit(padded[:padded[lengthAt]], 0, nil)
+			}
+		}
+		p.removed = nil
 		for word, marks := range p.changed {
 			if all {
 				marks = 1<<min(p.slots, 64) - 1

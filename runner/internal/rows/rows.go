@@ -26,19 +26,25 @@ type Table struct {
 	touched       byte
 
 	tracking bool
-	removed  []key
+	partOf   func(key []byte) int // nil if the hash picks the part
 }
 
 // part uses linear probing in a power of two of slots.
 type part struct {
 	data         []byte
 	slots, count int
+	seeds        [2]uint64
 	changed      []uint64 // a bit for each slot, if the table is tracking
+	removed      []key
 }
 
 // New returns an empty table.
 func New(valueSize int) *Table {
-	return &Table{stride: headerSize + valueSize, seeds: [2]uint64{rand.Uint64(), rand.Uint64()}}
+	t := &Table{stride: headerSize + valueSize, seeds: [2]uint64{rand.Uint64(), rand.Uint64()}}
+	for i := range t.parts {
+		t.parts[i].seeds = t.seeds
+	}
+	return t
 }
 
 // Len is the number of keys.
@@ -58,13 +64,22 @@ func keyOf(row []byte) key {
 	return key{binary.LittleEndian.Uint64(row), binary.LittleEndian.Uint64(row[8:]) << 8 >> 8}
 }
 
-func (t *Table) hash(k key) uint64 {
-	high, low := bits.Mul64(k.low^t.seeds[0], k.high^t.seeds[1]|1<<63)
+func (k key) hash(seeds *[2]uint64) uint64 {
+	high, low := bits.Mul64(k.low^seeds[0], k.high^seeds[1]|1<<63)
 	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15)
 	return high ^ low
 }
 
-func (t *Table) partOf(hash uint64) *part { return &t.parts[hash>>(64-partBits)] }
+// locate returns a hash whose highest bits are the key's part.
+func (t *Table) locate(text []byte, k key) uint64 {
+	if t.partOf == nil {
+		return k.hash(&t.seeds)
+	}
+	index := t.partOf(text)
+	return uint64(index)<<(64-partBits) | k.hash(&t.parts[index].seeds)<<partBits>>partBits
+}
+
+func (t *Table) partAt(hash uint64) *part { return &t.parts[hash>>(64-partBits)] }
 
 func (t *Table) row(p *part, slot int) []byte { return p.data[slot*t.stride:][:t.stride] }
 
@@ -75,8 +90,9 @@ const TouchRun = 32
 func (t *Table) Touch(keys func(i int) []byte, from, to int) {
 	places := make([]*byte, 0, TouchRun)
 	for i := from; i < to; i++ {
-		hash := t.hash(pad(keys(i)))
-		if p := t.partOf(hash); p.slots > 0 {
+		text := keys(i)
+		hash := t.locate(text, pad(text))
+		if p := t.partAt(hash); p.slots > 0 {
 			places = append(places, &t.row(p, int(hash)&(p.slots-1))[flagsAt])
 		}
 	}
@@ -97,8 +113,8 @@ type Cursor struct {
 // Find returns the place of a key of at most MaxKey bytes.
 func (t *Table) Find(text []byte) Cursor {
 	c := Cursor{table: t, key: pad(text)}
-	c.hash = t.hash(c.key)
-	if p := t.partOf(c.hash); p.slots > 0 {
+	c.hash = t.locate(text, c.key)
+	if p := t.partAt(c.hash); p.slots > 0 {
 		if c.slot = t.probe(p, c.key, c.hash); t.row(p, c.slot)[flagsAt] != 0 {
 			c.row = t.row(p, c.slot)
 		}
@@ -126,7 +142,7 @@ func (c *Cursor) Value(flag byte) []byte {
 // Set gives the key a flag, and returns its value to be filled in.
 func (c *Cursor) Set(flag byte) []byte {
 	if t := c.table; c.row == nil {
-		p := t.partOf(c.hash)
+		p := t.partAt(c.hash)
 		if !fits(int(c.hash>>(64-partBits)), p.count+1, p.slots) {
 			t.resize(p, max(2*p.slots, 2))
 			c.slot = t.probe(p, c.key, c.hash)
@@ -136,7 +152,7 @@ func (c *Cursor) Set(flag byte) []byte {
 		binary.LittleEndian.PutUint64(c.row[8:], c.key.high)
 	}
 	if c.row[flagsAt] |= flag; c.table.tracking {
-		c.table.partOf(c.hash).mark(c.slot)
+		c.table.partAt(c.hash).mark(c.slot)
 	}
 	return c.row[headerSize:]
 }
@@ -144,15 +160,13 @@ func (c *Cursor) Set(flag byte) []byte {
 // fits gives each part its own limit. Parts fill evenly, and would all grow in the same moment.
 func fits(part, keys, slots int) bool { return 128*keys <= (64+part*40>>partBits)*slots }
 
-// Reserve makes room in an empty table for about so many keys.
-func (t *Table) Reserve(keys int) {
-	for i := range t.parts {
-		slots := 2
-		for !fits(i, keys>>partBits, slots) {
-			slots *= 2
-		}
-		t.resize(&t.parts[i], slots)
+// Reserve makes room in an empty part for so many keys.
+func (t *Table) Reserve(part, keys int) {
+	slots := 2
+	for !fits(part, keys, slots) {
+		slots *= 2
 	}
+	t.resize(&t.parts[part], slots)
 }
 
 // Clear takes a flag away, and with the last one the key.
@@ -160,13 +174,13 @@ func (c *Cursor) Clear(flag byte) {
 	if c.row == nil {
 		return
 	}
-	t, p := c.table, c.table.partOf(c.hash)
+	t, p := c.table, c.table.partAt(c.hash)
 	p.mark(c.slot)
 	if c.row[flagsAt] &^= flag; c.row[flagsAt] != 0 {
 		return
 	}
 	if t.tracking {
-		t.removed = append(t.removed, c.key)
+		p.removed = append(p.removed, c.key)
 	}
 	t.closeGap(p, c.slot)
 	if p.count, t.count = p.count-1, t.count-1; p.slots > 16 && p.count < p.slots/8 {
@@ -180,7 +194,7 @@ func (t *Table) closeGap(p *part, gap int) {
 	mask := p.slots - 1
 	for slot := (gap + 1) & mask; t.row(p, slot)[flagsAt] != 0; slot = (slot + 1) & mask {
 		row := t.row(p, slot)
-		if home := int(t.hash(keyOf(row))) & mask; (slot-home)&mask >= (slot-gap)&mask {
+		if home := int(keyOf(row).hash(&p.seeds)) & mask; (slot-home)&mask >= (slot-gap)&mask {
 			copy(t.row(p, gap), row)
 			p.mark(gap)
 			row[flagsAt], gap = 0, slot
@@ -197,7 +211,7 @@ func (t *Table) resize(p *part, slots int) {
 	for slot := range old.slots {
 		if row := t.row(&old, slot); row[flagsAt] != 0 {
 			k := keyOf(row)
-			to := t.probe(p, k, t.hash(k))
+			to := t.probe(p, k, k.hash(&p.seeds))
 			if copy(t.row(p, to), row); old.isMarked(slot) {
 				p.mark(to)
 			}

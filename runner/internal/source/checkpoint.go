@@ -7,6 +7,7 @@ import (
 
 	"github.com/tiebeam/tiebeam/internal/pack"
 	"github.com/tiebeam/tiebeam/runner/internal/checkpoint"
+	"github.com/tiebeam/tiebeam/runner/internal/engine"
 )
 
 const sequencerSection, splitsSection = "sequencer", "splits"
@@ -15,13 +16,15 @@ const sequencerSection, splitsSection = "sequencer", "splits"
 const marksPerCheckpoint = 4
 
 // checkpointDue is false while nothing happens, so an idle job writes nothing.
-func (q *Sequencer) checkpointDue() bool { return q.Series != nil && q.changed && q.Series.Due() }
+func (q *Sequencer) checkpointDue() bool {
+	return q.Series != nil && q.changed && q.Series.Due() && !q.holdsCheckpoints()
+}
 
 // checkpointIfDue comes between two epochs. A drain has state that no checkpoint
 // holds, so a crash during one goes back to before it.
 func (q *Sequencer) checkpointIfDue() {
 	switch {
-	case q.Series == nil:
+	case q.Series == nil || q.holdsCheckpoints():
 	case q.Drain.Err() != nil:
 		q.changed = false
 	case q.changed && (q.Series.Interval == 0 || q.Series.Due()):
@@ -41,7 +44,7 @@ func (q *Sequencer) checkpoint(final bool) {
 	}
 	q.changed = false
 	q.Series.Begin(final)
-	q.Task.Barrier()
+	q.Task.PassBarrier(engine.Checkpoint)
 }
 
 // passedCut keeps the account of a split whose own end of an epoch has been taken.
@@ -84,8 +87,6 @@ func (q *Sequencer) Save(w *checkpoint.Writer) {
 	}
 }
 
-// restore ends with an epoch that changes nothing, by which the steps learn the
-// watermarks and the time, and tell their deadlines.
 func (q *Sequencer) restore() error {
 	err := q.Saved.Latest(sequencerSection, func(d *pack.Decoder) {
 		q.logged, q.Task.Clock, q.created, q.turns = d.Bool(), d.Int(), d.Int(), d.Int()
@@ -112,8 +113,6 @@ func (q *Sequencer) restore() error {
 			q.passing = append(q.passing, a)
 		}
 	}
-	q.Task.BeginEpoch(q.epoch)
-	q.endEpoch()
-	q.epoch++
+	q.emptyEpoch()
 	return nil
 }

@@ -40,6 +40,7 @@ type Alarm struct {
 	clock    *Clock
 	epochs   int64 // how many it has reported on
 	deadline int64
+	idle     bool // its task sees no epochs
 }
 
 // NewClock returns the clock of the pipeline that sequencer drives.
@@ -55,6 +56,16 @@ func NewClock(sequencer *engine.Task, scripted bool) *Clock {
 func (c *Clock) NewAlarm() *Alarm {
 	c.alarms = append(c.alarms, &Alarm{clock: c, deadline: noDeadline})
 	return c.alarms[len(c.alarms)-1]
+}
+
+// SetIdle is for the sequencer. It does nothing on a nil alarm.
+func (a *Alarm) SetIdle(idle bool) {
+	if a != nil {
+		a.clock.mu.Lock()
+		defer a.clock.mu.Unlock()
+		a.idle = idle
+		a.clock.arm()
+	}
 }
 
 // Report gives the deadline that remains at the end of an epoch, or math.MaxInt64.
@@ -93,7 +104,7 @@ func (a *Alarm) Lower(deadline, now int64) {
 func (c *Clock) next() int64 {
 	next := int64(noDeadline)
 	for _, a := range c.alarms {
-		if a.deadline > c.issued {
+		if a.deadline > c.issued && !a.idle {
 			next = min(next, a.deadline)
 		}
 	}
@@ -159,7 +170,9 @@ func (c *Clock) remaining(epochs int64) int64 {
 		c.awaited = false
 		deadline := int64(noDeadline)
 		for _, a := range c.alarms {
-			c.awaited, deadline = c.awaited || a.epochs < epochs, min(deadline, a.deadline)
+			if !a.idle {
+				c.awaited, deadline = c.awaited || a.epochs < epochs, min(deadline, a.deadline)
+			}
 		}
 		behind := c.awaited
 		c.mu.Unlock()

@@ -111,7 +111,7 @@ func (q *Sequencer) nextMove(current *split) (m move, more bool, err error) {
 			return m, true, err
 		}
 		if current == nil {
-			q.checkpointIfDue()
+			q.sendBarriers()
 		}
 	}
 }

@@ -39,6 +39,8 @@ type Sequencer struct {
 	// Series is nil unless the job takes checkpoints. Saved is the one to resume from.
 	Series *checkpoint.Series
 	Saved  *checkpoint.Snapshot
+	// Rescaler is nil unless the stages can change.
+	Rescaler Rescaler
 
 	aside
 	splits         map[int64]*split // those that have not ended, by their number
@@ -67,7 +69,7 @@ func (q *Sequencer) Run() error {
 		return err
 	}
 	for ; ; q.epoch++ {
-		q.checkpointIfDue()
+		q.sendBarriers()
 		s, more, err := q.nextEpoch()
 		// The border of a failed epoch may not be there next time, so a job that can
 		// resume shows nothing that depends on it.
@@ -216,7 +218,7 @@ func (q *Sequencer) awaitSplits() {
 
 // isWanted reports whether the sequencer has something other to do than to wait for a split.
 func (q *Sequencer) isWanted(betweenEpochs bool) bool {
-	return betweenEpochs && q.checkpointDue() || q.logged && (q.news.Load() || q.Drain.Err() != nil && q.erratic.Err() == nil)
+	return betweenEpochs && (q.checkpointDue() || q.rescaleDue()) || q.logged && (q.news.Load() || q.Drain.Err() != nil && q.erratic.Err() == nil)
 }
 
 // admitInputs turns the new input of sources into splits. It waits for the

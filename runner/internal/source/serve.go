@@ -55,7 +55,8 @@ func (q *Sequencer) receive(from *split, betweenEpochs bool) (b *engine.Batch, g
 		patience = time.Now().Add(silenceLimit)
 		defer time.AfterFunc(silenceLimit, q.Task.Interrupt).Stop()
 	}
-	for !q.isWanted(betweenEpochs) {
+	// A change waits for what a split has ready, or one change after another would starve it.
+	for !q.isWanted(betweenEpochs) || q.rescaleDue() && from.hasSpoken() {
 		othersWait := slices.ContainsFunc(q.absent, (*split).hasSpoken) || !patience.IsZero() && !time.Now().Before(patience)
 		if mayLeave && othersWait && from.feed.inLiveCall.Load() && !from.hasSpoken() {
 			q.excuse(from)

@@ -56,5 +56,13 @@ func (a *Account) Add(bytes int64) (over bool) {
 	return false
 }
 
+// Close gives back what the account holds, and its share. It does nothing on nil.
+func (a *Account) Close() {
+	if a != nil {
+		a.budget.used.Add(-a.reported)
+		a.budget.accounts.Add(-1)
+	}
+}
+
 // Writer returns the account's way to disk.
 func (a *Account) Writer() *Writer { return &a.writer }

@@ -91,8 +91,11 @@ type Reader struct {
 }
 
 // Open returns a reader at the start of e. Any number can be open at once.
-func (e Extent) Open() *Reader {
-	return &Reader{extent: e, buffer: bufio.NewReaderSize(io.NewSectionReader(e.file.file, e.Offset, e.Length), int(min(e.Length, 16<<10)))}
+func (e Extent) Open() *Reader { return e.OpenAmong(1) }
+
+// OpenAmong is Open for one of so many readers that should together take the memory of one.
+func (e Extent) OpenAmong(readers int) *Reader {
+	return &Reader{extent: e, buffer: bufio.NewReaderSize(io.NewSectionReader(e.file.file, e.Offset, e.Length), min(int(min(e.Length, 16<<10)), max(16<<10/readers, 512)))}
 }
 
 // Within returns another range of the same file.

@@ -46,6 +46,20 @@ var (
 	CheckpointBytes = metrics.NewCounter("tiebeam", "checkpoint_bytes")
 )
 
+// Rescalings counts changes to a job's stages and workers. ShardsTracked is those of
+// ShardsMoved that took the parallel track. KeysShared counts the hot keys that got a
+// second task. WorkerMillis is the integral of the workers.
+var (
+	Rescalings    = metrics.NewCounter("tiebeam", "rescalings")
+	ShardsMoved   = metrics.NewCounter("tiebeam", "shards_moved")
+	ShardsTracked = metrics.NewCounter("tiebeam", "shards_tracked")
+	KeysShared    = metrics.NewCounter("tiebeam", "keys_shared")
+	WorkerMillis  = metrics.NewCounter("tiebeam", "worker_millis")
+)
+
+// RecommendedReplicas is the tasks, or without a step the workers, that the load calls for.
+var RecommendedReplicas = metrics.NewGauge("tiebeam", "recommended_replicas")
+
 // ReservedIdle is the share of a job's reserved workers that went unused.
 var ReservedIdle = metrics.NewGauge("tiebeam", "reserved_idle_percent")
 
