@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ type runCommand struct {
 	strict, fusion        bool
 	provenance            provenanceFlags
 	recovery              recoveryFlags
+	elasticity            elasticityFlags
 	allFlags              *pflag.FlagSet
 }
 
@@ -50,6 +52,7 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
   tiebeam run meter-validation --input meters.csv --rejects rejects.jsonl
   tiebeam run accidents --input kafka://localhost/reports --output mqtt://localhost/accidents
   tiebeam run accidents --input traffic.csv --output accidents.jsonl --checkpoint-dir state/
+  tiebeam run linear-road --input traffic.csv --pace 1 --latency-target 500ms
   tiebeam gen smart-grid | tiebeam run blackout --input - --min-meters 10`,
 	}
 	r.attach(cmd, r.run)
@@ -67,6 +70,7 @@ func newRunCommand(drain *drainSwitch) *cobra.Command {
 	flags.StringVar(&r.runner, "runner", runner.Name, "the Beam runner")
 	r.provenance.attach(flags)
 	r.recovery.attach(flags)
+	r.elasticity.attach(flags)
 	r.allFlags = flags
 	return cmd
 }
@@ -79,13 +83,14 @@ func (r *runCommand) options() ([]runner.Option, error) {
 	policy, policyErr := schedpolicy.ByName(r.policy)
 	options, err := r.provenance.options(r.allFlags)
 	recovery, recoveryErr := r.recovery.options(r.allFlags)
-	if options = append(options, recovery...); r.recovery.drains() {
+	elasticity, elasticityErr := r.elasticity.options(r.allFlags)
+	if options = slices.Concat(options, recovery, elasticity); r.recovery.drains() {
 		options = append(options, runner.DrainOn(r.drain.started))
 	}
 	return append(options,
 		runner.Workers(r.workers), runner.Parallelism(r.parallelism), runner.Policy(policy), runner.Fusion(r.fusion),
 		runner.Strict(r.strict), runner.MemoryLimit(limit), runner.SpillDir(r.spillDir),
-	), errors.Join(limitErr, policyErr, err, recoveryErr)
+	), errors.Join(limitErr, policyErr, err, recoveryErr, elasticityErr)
 }
 
 func (r *runCommand) run(ctx context.Context) error {
@@ -98,7 +103,8 @@ func (r *runCommand) run(ctx context.Context) error {
 		return err
 	}
 	r.replaying = r.recovery.replay != ""
-	size, err := r.checkFiles(output{"--output", r.output}, output{"--replica", r.recovery.replica}, output{"--forward-graph", r.provenance.forwardGraph})
+	size, err := r.checkFiles(output{"--output", r.output}, output{"--replica", r.recovery.replica}, output{"--forward-graph", r.provenance.forwardGraph},
+		output{"--scaling-metrics", r.elasticity.MetricsFile})
 	if err != nil {
 		return err
 	}
