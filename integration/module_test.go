@@ -43,6 +43,8 @@ func TestImportsPointDown(t *testing.T) {
 		"connectors/mqtt":            {module + "/runner", kafka, nats},
 		"pipelines":                  {module + "/runner"},
 		"runner":                     {module + "/transforms", module + "/pipelines", beam + "sdks/v2/go/pkg/beam/runners"},
+		"elastic":                    {module + "/runner", module + "/internal/mape", beam},
+		"internal/mape":              {module + "/runner", beam},
 		"internal/disk":              {module, beam},
 		"internal/journal":           {module + "/runner", module + "/transforms", kafka, nats, mqtt},
 		"runner/internal/checkpoint": {module + "/runner/internal/operator", module + "/runner/internal/engine"},

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,8 +27,8 @@ func keptShare(b *testing.B, seconds func(checkpointDir string) float64) {
 	b.ReportMetric(median(lengths), "s")
 }
 
-// BenchmarkCheckpoints takes one every second, in runs of the command that last several.
-func BenchmarkCheckpoints(b *testing.B) {
+// eachPipeline gives run a function that returns the command for a run of several seconds.
+func eachPipeline(b *testing.B, run func(b *testing.B, line func(more ...string) []string)) {
 	command := build.Command(b)
 	inputs := map[string]string{}
 	for _, c := range [][2]string{
@@ -39,15 +40,24 @@ func BenchmarkCheckpoints(b *testing.B) {
 			inputs[c[1]] = generate(b, command, c[1])
 		}
 		b.Run(c[0], func(b *testing.B) {
-			keptShare(b, func(dir string) float64 {
-				args := append(strings.Fields("run --quiet "+c[0]), "--input", inputs[c[1]], "--output", filepath.Join(b.TempDir(), "results"))
-				if dir != "" {
-					args = append(args, "--checkpoint-dir", dir)
-				}
-				return runFor(b, command, args...)
+			run(b, func(more ...string) []string {
+				return slices.Concat([]string{command}, strings.Fields("run --quiet "+c[0]), []string{"--input", inputs[c[1]], "--output", filepath.Join(b.TempDir(), "results")}, more)
 			})
 		})
 	}
+}
+
+// BenchmarkCheckpoints takes one every second.
+func BenchmarkCheckpoints(b *testing.B) {
+	eachPipeline(b, func(b *testing.B, line func(...string) []string) {
+		keptShare(b, func(dir string) float64 {
+			args := line()
+			if dir != "" {
+				args = append(args, "--checkpoint-dir", dir)
+			}
+			return runFor(b, args[0], args[1:]...)
+		})
+	})
 }
 
 // BenchmarkCheckpointsOfWorkloads does the same for the workloads that have no reader.

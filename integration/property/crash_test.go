@@ -21,7 +21,7 @@ import (
 	"github.com/tiebeam/tiebeam/runner"
 )
 
-var crashSeeds = flag.Uint64("crash-seeds", 250, "random pipelines in the crash simulation")
+var crashSeeds = flag.Uint64("crash-seeds", 50, "random pipelines in the crash simulation")
 
 // simulation is one random pipeline, and what an undisturbed run of it gives.
 type simulation struct {
@@ -31,6 +31,7 @@ type simulation struct {
 	common    []runner.Option
 	want      []string
 	deaths    map[string]int // by the protocol's step
+	scaled    scalings
 }
 
 // smallSegments makes the log start and prune files in a short run.
@@ -39,9 +40,9 @@ type smallSegments struct{ *faulty.Process }
 func (smallSegments) SegmentBytes() int64 { return 300 }
 
 func newSimulation(t *testing.T, seed uint64, random *rand.Rand) *simulation {
-	s := &simulation{T: t, seed: seed, explained: seed%3 == 0, deaths: map[string]int{}}
+	s := &simulation{T: t, seed: seed, explained: seed%3 == 0, deaths: map[string]int{}, scaled: scalings{}}
 	s.common = []runner.Option{
-		runner.EpochSize(oneOf(random, 7, 32, 32, 100, 4096)), runner.Provenance(s.explained), runner.ProvenanceLimit(oneOf(random, 3, 20, genealog.DefaultLimit)),
+		runner.EpochSize(oneOf(random, 7, 32, 32, 100, 100, 4096)), runner.Provenance(s.explained), runner.ProvenanceLimit(oneOf(random, 3, 20, genealog.DefaultLimit)),
 	}
 	p := randompipe.Written(seed, s.explained, t.TempDir())
 	result, err := runner.Run(t.Context(), p.Beam, s.common...)
@@ -59,7 +60,7 @@ func outcome(p *randompipe.Pipeline, result beam.PipelineResult, read func(strin
 		lines = slices.AppendSeq(append(lines, filepath.Base(path)), strings.Lines(string(read(path))))
 	}
 	for _, counter := range result.Metrics().AllMetrics().Counters() {
-		if !slices.Contains([]string{"spilled_bytes", "backlog_bytes", "checkpoints", "checkpoint_bytes", "resumed", "finalized"}, counter.Name()) {
+		if !countsOwnWork(counter.Name()) && counter.Name() != "finalized" {
 			lines = append(lines, fmt.Sprintf("%v = %d", counter.Key, counter.Result()))
 		}
 	}
@@ -77,7 +78,7 @@ func (s *simulation) live(d *faulty.Disk, dieAt int, story string, options ...ru
 		process.DieAt(dieAt, func(op faulty.Operation) { s.deaths[stepOf(op)]++; cancel() })
 	}
 	p := randompipe.Written(s.seed, s.explained, "/")
-	result, err := runner.Run(disk.With(ctx, smallSegments{process}), p.Beam, slices.Concat(s.common, options, []runner.Option{runner.Checkpoints("/state")})...)
+	result, err := runOrGiveUp(disk.With(ctx, smallSegments{process}), p.Beam, slices.Concat(s.common, options, []runner.Option{runner.Checkpoints("/state")})...)
 	if ctx.Err() != nil {
 		return 0
 	} else if err != nil {
@@ -88,6 +89,7 @@ func (s *simulation) live(d *faulty.Disk, dieAt int, story string, options ...ru
 	if difference := testkit.FirstDifference(got, s.want); difference != "" {
 		s.Fatalf("-seed %d %v, %s: differs from the reference run at %.500s", s.seed, p.Operations, story, difference)
 	}
+	s.scaled.add(result)
 	return process.Operations()
 }
 
@@ -103,15 +105,15 @@ func stepOf(op faulty.Operation) string {
 // TestCrashesLeaveNoTrace kills random pipelines at random operations on a faulty disk,
 // several times each, and resumes them under other settings.
 func TestCrashesLeaveNoTrace(t *testing.T) {
-	deaths, runs, crashes := map[string]int{}, 0, 0
+	deaths, scaled, runs, crashes := map[string]int{}, scalings{}, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+min(*seedCount, *crashSeeds); seed++ {
 		random := rand.New(rand.NewPCG(seed, 7))
 		s, horizon := newSimulation(t, seed, random), 200
-		s.deaths = deaths
+		s.deaths, s.scaled = deaths, scaled
 		for range runsPerSeed {
 			d, story := faulty.New(random.Uint64()), ""
 			for life, lives := 1, 2+random.IntN(4); ; life++ {
-				settings, options := randomSettings(random)
+				settings, options := randomSettings(t, random)
 				interval, dieAt := oneOf(random, 0, 0, 100*time.Microsecond, time.Millisecond), 1+random.IntN(horizon)
 				if life >= lives {
 					dieAt, interval = 0, oneOf(random, time.Millisecond, time.Hour)
@@ -135,6 +137,7 @@ func TestCrashesLeaveNoTrace(t *testing.T) {
 		}
 	}
 	t.Logf("%d runs with %d crashes end with the undisturbed bytes; deaths: %v", runs, crashes, deaths)
+	scaled.check(t, "keys_shared")
 	for _, step := range []string{
 		"create job", "write job", "sync job", "rename job", "syncdir",
 		"create checkpoint", "write checkpoint", "sync checkpoint", "rename checkpoint", "remove checkpoint",

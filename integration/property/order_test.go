@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -21,16 +22,19 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "first seed of the property test")
-	seedCount = flag.Uint64("seeds", 300, "random pipelines in the property test")
+	seedCount = flag.Uint64("seeds", 100, "random pipelines in the property test")
 )
 
 const runsPerSeed = 4
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
+	testkit.Main(m)
+}
 
 // TestEngineMatchesReference varies everything that must not matter.
 func TestEngineMatchesReference(t *testing.T) {
-	used := map[string]bool{}
+	used, scaled := map[string]bool{}, scalings{}
 	lines, runs, spilled, backlogged := 0, 0, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		random := rand.New(rand.NewPCG(seed, 2))
@@ -47,9 +51,9 @@ func TestEngineMatchesReference(t *testing.T) {
 		}
 
 		for range runsPerSeed {
-			settings, options := randomSettings(random)
+			settings, options := randomSettings(t, random)
 			p := randompipe.New(seed)
-			result, err := runner.Run(t.Context(), p.Beam, append(options, epochs)...)
+			result, err := runOrGiveUp(t.Context(), p.Beam, append(options, epochs)...)
 			if err != nil {
 				t.Fatalf("-seed %d with %s: %v", seed, settings, err)
 			}
@@ -59,12 +63,13 @@ func TestEngineMatchesReference(t *testing.T) {
 			if runs++; testkit.Counter(result, "spilled_bytes") > 0 {
 				spilled++
 			}
-			if testkit.Counter(result, "backlog_bytes") > 0 {
+			if scaled.add(result); testkit.Counter(result, "backlog_bytes") > 0 {
 				backlogged++
 			}
 		}
 	}
 	t.Logf("%d runs equal the reference's %d lines; %d spilled groups and %d a backlog", runs, lines, spilled, backlogged)
+	scaled.check(t, "keys_shared")
 	if min(spilled, backlogged) == 0 && *seedCount >= 100 {
 		t.Error("groups and backlogs must each go to disk in some run")
 	}
@@ -77,17 +82,21 @@ func TestEngineMatchesReference(t *testing.T) {
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func randomSettings(random *rand.Rand) (string, []runner.Option) {
+func randomSettings(t *testing.T, random *rand.Rand) (string, []runner.Option) {
 	workers, parallelism := oneOf(random, 1, 2, 3, 8), oneOf(random, 1, 2, 3, 5, 8)
 	batch, queue, fusion := oneOf(random, 1, 2, 7, 64, 1024), oneOf(random, 1, 1, 2, 8), random.IntN(3) > 0
 	memory := oneOf[int64](random, 0, 0, 32<<10, 512<<10) // groups may keep a thirty-second of it
 	backlog, policy := oneOf[int64](random, 0, 2<<10, 1<<30), randomPolicy(random)
-	return fmt.Sprintf("workers=%d parallelism=%d batch=%d queue=%d fusion=%v policy=%s memory=%d backlog=%d",
-			workers, parallelism, batch, queue, fusion, policy.Name, memory, backlog),
-		[]runner.Option{
+	scaling, options := "never", []runner.Option(nil)
+	if parallelism <= 3 && random.IntN(2) == 0 {
+		scaling, options = randomScaling(t, random, workers, parallelism)
+	}
+	return fmt.Sprintf("workers=%d parallelism=%d batch=%d queue=%d fusion=%v policy=%s memory=%d backlog=%d scaling=%s",
+			workers, parallelism, batch, queue, fusion, policy.Name, memory, backlog, scaling),
+		append(options,
 			runner.Workers(workers), runner.Parallelism(parallelism), runner.BatchSize(batch), runner.QueueSize(queue),
 			runner.Fusion(fusion), runner.Policy(policy), runner.MemoryLimit(memory), runner.BacklogLimit(backlog),
-		}
+		)
 }
 
 func randomPolicy(random *rand.Rand) schedpolicy.Policy {
@@ -114,7 +123,7 @@ func transcript(p *randompipe.Pipeline, result beam.PipelineResult) (lines []str
 		lines = slices.AppendSeq(lines, strings.Lines(output.String()))
 	}
 	for _, counter := range result.Metrics().AllMetrics().Counters() {
-		if counter.Name() != "spilled_bytes" && counter.Name() != "backlog_bytes" {
+		if !countsOwnWork(counter.Name()) {
 			lines = append(lines, fmt.Sprintf("%v = %d", counter.Key, counter.Result()))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // the reference interpreter carries. Small limits make the engine cut as it
 // links, where the oracle cuts once at the end.
 func TestProvenanceMatchesOracle(t *testing.T) {
-	results, sources, truncated := 0, 0, 0
+	results, sources, truncated, scaled := 0, 0, 0, scalings{}
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		random := rand.New(rand.NewPCG(seed, 4))
 		limit := oneOf(random, 1, 3, 20, genealog.DefaultLimit, genealog.DefaultLimit)
@@ -31,15 +31,16 @@ func TestProvenanceMatchesOracle(t *testing.T) {
 
 		var firstSteps []string
 		for run := range 2 {
-			settings, options := randomSettings(random)
+			settings, options := randomSettings(t, random)
 			p := randompipe.Explained(seed)
-			result, err := runner.Run(t.Context(), p.Beam, append(options, common...)...)
+			result, err := runOrGiveUp(t.Context(), p.Beam, append(options, common...)...)
 			if err != nil {
 				t.Fatalf("-seed %d with %s: %v", seed, settings, err)
 			}
 			if difference := testkit.FirstDifference(append(transcript(p, result), describe(p, sourcesOf)...), want); difference != "" {
 				t.Fatalf("-seed %d %v with limit %d and %s differs from the reference at %.2000s", seed, p.Operations, limit, settings, difference)
 			}
+			scaled.add(result)
 			// The oracle knows no steps, so the engine's runs must agree on them.
 			if steps := describe(p, stepsOf); run == 0 {
 				firstSteps = steps
@@ -56,6 +57,7 @@ func TestProvenanceMatchesOracle(t *testing.T) {
 		}
 	}
 	t.Logf("%d results with %d sources; %d truncated", results, sources, truncated)
+	scaled.check(t, "keys_shared")
 	if *seedCount >= 100 && (sources < 2*results || truncated == 0) {
 		t.Error("the pipelines brought too few sources together to prove anything")
 	}

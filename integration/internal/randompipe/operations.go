@@ -37,6 +37,15 @@ func rewindow(b *builder) {
 	b.add(beam.WindowInto(b.scope, in.windows, in.col), &in, 1)
 }
 
+var pureOperations = []string{"state", "state-bundles", "in-order", "state-kinds", "timers"}
+
+func idByPlace(it item) (int, uint64) { return it.Key % 3, it.ID }
+func addIDs(a, b uint64) uint64       { return a + b }
+
+func fromIDs(t beam.EventTime, key int, sum uint64) item {
+	return item{ID: sum, Key: key, Time: int64(t), Tag: []byte{0}}
+}
+
 var operations = []operation{
 	{"window", rewindow},
 	{"window", rewindow},
@@ -69,6 +78,9 @@ var operations = []operation{
 	}),
 	unary("float-sum", (*stream).overlap, func(b *builder, in beam.PCollection) beam.PCollection {
 		return beam.ParDo(b.scope, fromSum, beam.CombinePerKey(b.scope, addFloats, beam.ParDo(b.scope, valueByPlace, in)))
+	}),
+	unary("exact-sum", (*stream).overlap, func(b *builder, in beam.PCollection) beam.PCollection {
+		return beam.ParDo(b.scope, fromIDs, beam.CombinePerKey(transforms.Exact(b.scope), addIDs, beam.ParDo(b.scope, idByPlace, in)))
 	}),
 	unary("combine", (*stream).overlap, func(b *builder, in beam.PCollection) beam.PCollection {
 		return beam.DropKey(b.scope, beam.CombinePerKey(b.scope, &listFn{}, beam.ParDo(b.scope, longKeyOf, in)))

@@ -75,6 +75,9 @@ func build(seed uint64, explained bool, dir string) *Pipeline {
 		if wishes.IntN(8) == 0 {
 			b.scope = transforms.Target(b.scope, time.Duration(1+wishes.IntN(50))*time.Millisecond)
 		}
+		if slices.Contains(pureOperations, op.name) && wishes.IntN(4) > 0 {
+			b.scope = transforms.Pure(b.scope)
+		}
 		op.apply(b)
 	}
 	for range 1 + b.IntN(3) {
