@@ -30,7 +30,10 @@ const (
 // dayShapes give the load at a minute of the day, as a share of its peak.
 var dayShapes = map[string]func(minute float64) float64{
 	"rush-hours": func(minute float64) float64 {
-		bump := func(hour, width float64) float64 { return math.Exp(-math.Pow((minute/60-hour)/width, 2) / 2) }
+		bump := func(hour, width float64) float64 {
+			z := (minute/60 - hour) / width
+			return math.Exp(-z * z / 2)
+		}
 		return (0.1 + 0.4*bump(13, 4) + 0.7*bump(8, 1) + 0.7*bump(17.5, 1.25)) / 1.02
 	},
 	"sine": func(minute float64) float64 {
