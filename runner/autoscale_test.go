@@ -100,6 +100,21 @@ func TestRecommendationGoesBeyondTheMachine(t *testing.T) {
 	logged.expect(t, "totalFn: the load calls for ", "but the most is 2")
 }
 
+func TestFlagsFillWhatAutoscaleLeavesOut(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "scale.prom")
+	setFlag(t, "tiebeam_scaling_metrics", file)
+	synctest.Test(t, func(t *testing.T) {
+		p, s := beam.NewPipelineWithRoot()
+		beam.ParDo(s, &tickFn{End: 5, PerCall: 1, Delay: time.Second}, beam.Impulse(s))
+		_, err := runner.Run(t.Context(), p)
+		testkit.ExpectError(t, err, "need --tiebeam_latency_target")
+		_, err = runner.Run(t.Context(), p, runner.Autoscale(runner.Autoscaling{Target: time.Second}))
+		must(t, err)
+	})
+	_, err := os.Stat(file)
+	must(t, err)
+}
+
 func TestAutoscalingRemediesSkew(t *testing.T) {
 	logged, cost := keepLog(t), new(atomic.Int64)
 	scaled(t, func(tick int64) int64 { return evenKey(tick) * min(tick%5/3, 1) }, costly(cost), func(*testing.T, *runner.Scaler, string) {

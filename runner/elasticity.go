@@ -41,16 +41,23 @@ type Autoscaling struct {
 
 // Autoscale has the job use only the tasks and workers that its load needs. It starts with
 // [Parallelism] and [Workers], and never has more than [MaxParallelism] and [Workers].
+// A field that is zero leaves the setting to its flag.
 func Autoscale(a Autoscaling) Option {
 	return func(s *settings) {
-		if s.elasticity.auto = a; a.Target <= 0 {
-			s.mistake = fmt.Errorf("autoscaling needs a latency target above 0, not %v", a.Target)
+		to := &s.elasticity.auto
+		to.Target, to.Interval, to.Protocol = cmp.Or(a.Target, to.Target), cmp.Or(a.Interval, to.Interval), cmp.Or(a.Protocol, to.Protocol)
+		to.StateDir, to.MetricsFile = cmp.Or(a.StateDir, to.StateDir), cmp.Or(a.MetricsFile, to.MetricsFile)
+		if to.Hierarchical = to.Hierarchical || a.Hierarchical; a.Policy != nil {
+			to.Policy = a.Policy
+		}
+		if to.Target <= 0 {
+			s.mistake = fmt.Errorf("autoscaling needs a latency target above 0, not %v", to.Target)
 		}
 	}
 }
 
 // MaxParallelism sets how many tasks a stage can be rescaled to (--tiebeam_max_parallelism).
-// The DoFns of them all are set up at the start. Zero, the default, means one per worker.
+// Idle tasks have their DoFns set up too. Zero, the default, means one per worker.
 func MaxParallelism(n int) Option { return func(s *settings) { s.elasticity.maxParallelism = n } }
 
 type elasticitySettings struct {
@@ -85,16 +92,16 @@ func elasticityFromFlags() (e elasticitySettings, err error) {
 			return e, fmt.Errorf("--tiebeam_scaling_policy: %w", err)
 		}
 	}
-	if a := e.auto; a.Target == 0 && (a.Hierarchical || a.Interval != 0 || a.StateDir+a.MetricsFile+*scalingProtocolFlag+*scalingPolicyFlag != "") {
-		return e, errors.New("the --tiebeam_scaling_ flags need --tiebeam_latency_target")
-	}
 	return e, nil
 }
 
 func (e elasticitySettings) on() bool { return e.auto.Target > 0 || e.scaler != nil }
 
 func (s settings) validateElasticity() error {
+	flagged := *hierarchicalFlag || *scalingIntervalFlag != 0 || *scalingStateFlag+*scalingMetricsFlag+*scalingProtocolFlag+*scalingPolicyFlag != ""
 	switch e := s.elasticity; {
+	case e.auto.Target == 0 && flagged:
+		return errors.New("the --tiebeam_scaling_ flags need --tiebeam_latency_target")
 	case e.auto.Target < 0:
 		return errors.New("the latency target cannot be negative")
 	case e.auto.Interval != 0 && e.auto.Interval < time.Millisecond:

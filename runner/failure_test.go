@@ -125,12 +125,17 @@ func TestBadSettings(t *testing.T) {
 	}
 }
 
-func TestFlagsApplyUnlessAnOptionOverrides(t *testing.T) {
-	epochSize := flag.Lookup("tiebeam_epoch_size")
-	defer func() { _ = epochSize.Value.Set(epochSize.DefValue) }()
-	if err := epochSize.Value.Set("2"); err != nil {
+func setFlag(t *testing.T, name, value string) {
+	t.Helper()
+	f := flag.Lookup(name)
+	t.Cleanup(func() { _ = f.Value.Set(f.DefValue) })
+	if err := f.Value.Set(value); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestFlagsApplyUnlessAnOptionOverrides(t *testing.T) {
+	setFlag(t, "tiebeam_epoch_size", "2")
 	p, s := beam.NewPipelineWithRoot()
 	got := testkit.Collect(s, beam.ParDo(s, &batchFn{log: new(testkit.Lines)}, countTo(s, 3)))
 	_, err := beam.Run(t.Context(), "tiebeam", p)

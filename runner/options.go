@@ -121,7 +121,25 @@ var (
 // within reason.
 const maxParallelism = 256
 
+// resolve applies the options despite a bad flag, since a scaler among them waits to hear of it.
 func resolve(options []Option) (settings, error) {
+	s, err := settingsFromFlags()
+	for _, option := range options {
+		option(&s)
+	}
+	if err != nil {
+		return s, err
+	}
+	if s.recovery.replay != "" && s.shedding.replay == "" {
+		s.shedding.on = false // the recording has the decisions
+	}
+	if runtimeLimit := debug.SetMemoryLimit(-1); s.memoryLimit == 0 && runtimeLimit != math.MaxInt64 {
+		s.memoryLimit = runtimeLimit
+	}
+	return s, s.validate()
+}
+
+func settingsFromFlags() (settings, error) {
 	policy, err := schedpolicy.ByName(*policyFlag)
 	if err != nil {
 		return settings{}, fmt.Errorf("--tiebeam_policy: %w", err)
@@ -149,16 +167,7 @@ func resolve(options []Option) (settings, error) {
 	if n, _ := strconv.Atoi(beamFlag("parallelism")); s.plan.Parallelism == 0 && n > 0 {
 		s.plan.Parallelism = n
 	}
-	for _, option := range options {
-		option(&s)
-	}
-	if s.recovery.replay != "" && s.shedding.replay == "" {
-		s.shedding.on = false // the recording has the decisions
-	}
-	if runtimeLimit := debug.SetMemoryLimit(-1); s.memoryLimit == 0 && runtimeLimit != math.MaxInt64 {
-		s.memoryLimit = runtimeLimit
-	}
-	return s, s.validate()
+	return s, nil
 }
 
 // beamFlag looks a flag up by name: importing the package that defines it would

@@ -133,8 +133,12 @@ func (s *Scaler) SetWorkers(ctx context.Context, workers int) error {
 	switch {
 	case err != nil:
 		return err
+	case job.Tasks.Context().Err() != nil:
+		return ErrEnded
 	case job.MaxWorkers == 0:
 		return errors.New("a job on a pool cannot change the pool's workers")
+	case job.Pool.Capacity() == 0:
+		return errors.New("the job's policy gives each task a thread, so it has no workers to change")
 	case workers < 1 || workers > job.MaxWorkers:
 		return fmt.Errorf("the job can have 1 to %d workers, not %d", job.MaxWorkers, workers)
 	}
@@ -143,7 +147,8 @@ func (s *Scaler) SetWorkers(ctx context.Context, workers int) error {
 }
 
 // Rescale gives a stage so many tasks, from the end of the present epoch on. It returns when
-// they are at work. If it returns an error, as when ctx ends, the stage is as it was.
+// they are at work. If ctx or the job ends first, it returns nil for a change that has begun,
+// and else an error. After an error the stage is as it was.
 func (s *Scaler) Rescale(ctx context.Context, stage string, tasks int, how Protocol) error {
 	return s.change(ctx, stage, how, func(st *plan.Stage) (decision, error) {
 		if tasks < 1 || tasks > len(st.Tasks) {

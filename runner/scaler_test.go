@@ -17,6 +17,7 @@ import (
 
 	"github.com/tiebeam/tiebeam/internal/testkit"
 	"github.com/tiebeam/tiebeam/runner"
+	"github.com/tiebeam/tiebeam/schedpolicy"
 	"github.com/tiebeam/tiebeam/transforms"
 )
 
@@ -169,6 +170,9 @@ func TestScalerRefusals(t *testing.T) {
 		if err := scaler.Rescale(ctx, stage, 2, runner.PauseAndResume); !errors.Is(err, runner.ErrEnded) {
 			t.Error("after the end:", err)
 		}
+		if err := scaler.SetWorkers(ctx, 2); !errors.Is(err, runner.ErrEnded) {
+			t.Error("workers after the end:", err)
+		}
 		used, name = scaler, stage
 	})
 	if name != "Totals/runner_test.totalFn" {
@@ -187,6 +191,27 @@ func TestScalerRefusals(t *testing.T) {
 		_, err := runner.Run(t.Context(), p, options...)
 		testkit.ExpectError(t, err, want)
 	}
+}
+
+func TestDedicatedThreadsHaveNoWorkersToChange(t *testing.T) {
+	step := func(s beam.Scope, keyed beam.PCollection) beam.PCollection { return totals(s, keyed, nil) }
+	scaled(t, evenKey, step, func(t *testing.T, scaler *runner.Scaler, _ string) {
+		testkit.ExpectError(t, scaler.SetWorkers(t.Context(), 2), "no workers to change")
+	}, runner.Policy(schedpolicy.Dedicated()))
+}
+
+func TestAScalerHearsOfABadFlag(t *testing.T) {
+	setFlag(t, "tiebeam_policy", "typo")
+	synctest.Test(t, func(t *testing.T) {
+		p, s := beam.NewPipelineWithRoot()
+		countTo(s, 1)
+		scaler := new(runner.Scaler)
+		_, err := runner.Run(t.Context(), p, runner.ScaleWith(scaler))
+		testkit.ExpectError(t, err, "--tiebeam_policy")
+		if _, err := scaler.Status(t.Context()); !errors.Is(err, runner.ErrEnded) {
+			t.Error(err)
+		}
+	})
 }
 
 // skewedKey gives one key 40% of the ticks.
