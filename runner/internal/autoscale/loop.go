@@ -148,9 +148,11 @@ func (l *Loop) note(d mape.Decision, most int) {
 // execute does not wait: a change takes until the epoch ends, and a lower class may be far behind.
 func (l *Loop) execute(stage *plan.Stage, reason string, decide func(*engine.Spread) *engine.Spread) {
 	l.changing.Store(stage, true)
+	// There is one track at a time, which a lower class would keep until it has caught up.
+	track := l.Track && stage.Class == l.topClass() && stage.CanTrack() == nil
 	l.executing.Go(func() {
 		defer l.changing.Delete(stage)
-		err := l.Change(context.Background(), stage, l.Track && stage.CanTrack() == nil, reason, decide)
+		err := l.Change(context.Background(), stage, track, reason, decide)
 		if err != nil && !errors.Is(err, plan.ErrEnded) {
 			l.Tasks.Fail(fmt.Errorf("autoscaling %s: %w", stage.Name, err))
 		}

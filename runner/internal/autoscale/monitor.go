@@ -22,10 +22,7 @@ type observation struct {
 }
 
 func (j *Job) observe(length time.Duration) (o observation) {
-	ages, topClass := make([]time.Duration, len(j.Stages)), 0
-	for _, stage := range j.Stages {
-		topClass = max(topClass, stage.Class)
-	}
+	ages, topClass := make([]time.Duration, len(j.Stages)), j.topClass()
 	for i, stage := range j.Stages {
 		work, busiest := collect(stage)
 		sample := mape.Sample{
@@ -45,7 +42,7 @@ func (j *Job) observe(length time.Duration) (o observation) {
 		if sample.Latency = max(ages[i]-before, 0); len(stage.Inputs) == 0 {
 			offered := offeredRate(sample.Processed, work.Blocked, length)
 			sample.Inputs, o.offered, o.taken = []mape.Input{{From: mape.Outside, Rate: offered}}, o.offered+offered, o.taken+sample.Processed
-			if work.Blocked > length/2 {
+			if work.Blocked > length/2 && stage.Class == topClass {
 				// The records wait outside, where nothing sees their age.
 				o.stages.Latency = max(o.stages.Latency, work.Blocked)
 			}
@@ -56,6 +53,13 @@ func (j *Job) observe(length time.Duration) (o observation) {
 		o.stages.Operators, o.busiest = append(o.stages.Operators, sample), append(o.busiest, float64(busiest)/float64(length))
 	}
 	return o
+}
+
+func (j *Job) topClass() (class int) {
+	for _, stage := range j.Stages {
+		class = max(class, stage.Class)
+	}
+	return class
 }
 
 func collect(stage *plan.Stage) (total engine.Work, busiest time.Duration) {

@@ -31,6 +31,8 @@ type Track struct {
 	open    *engine.Batch
 	backlog atomic.Int64 // elements
 	whole   bool         // the copy has every shard; only its task uses this
+	// abandoned says that the copy has fallen behind, so it gets and does no more work.
+	abandoned atomic.Bool
 }
 
 // StartTrack begins to copy some shards. It calls report at most once, when the copy has
@@ -41,7 +43,12 @@ func (r *Replica) StartTrack(shards []int, isIdle func() bool, report func(t *Tr
 	operator.Name += " (copy)"
 	t := &Track{Task: site.task.Job().NewTask(operator), original: r.head, isIdle: isIdle, pending: shards}
 	var once sync.Once
-	t.report = func(caughtUp bool) { once.Do(func() { report(t, caughtUp) }) }
+	t.report = func(caughtUp bool) {
+		once.Do(func() {
+			t.abandoned.Store(!caughtUp)
+			report(t, caughtUp)
+		})
+	}
 	for _, input := range site.step.Inputs {
 		t.detach = append(t.detach, Detacher(input))
 	}
@@ -90,6 +97,9 @@ func (t *Track) runCopy() {
 	}
 	twin := site.Keyed(outputs)
 	for do := t.mail.Receive(); do != nil; do = t.mail.Receive() {
+		if t.abandoned.Load() {
+			continue
+		}
 		if do(twin); t.whole && t.mail.Empty() {
 			t.report(true)
 		}
@@ -99,7 +109,7 @@ func (t *Track) runCopy() {
 // forward comes before the original, which may change the elements.
 func (t *Track) forward(input int, b *engine.Batch, from, to int) {
 	job := t.Task.Job()
-	for i := from; i < to; i++ {
+	for i := from; i < to && !t.abandoned.Load(); i++ {
 		if t.copied&(1<<engine.ShardOf(b.Key(i))) == 0 {
 			continue
 		}
@@ -139,7 +149,9 @@ func (t *Track) flush() {
 
 func (t *Track) endEpoch(watermark int64) {
 	const longestPause = time.Millisecond
-	t.flush()
+	if t.flush(); t.abandoned.Load() {
+		return
+	}
 	t.mail.Send(func(twin Keyed) { twin.EndEpoch(watermark); t.Task.BeginEpoch(0) })
 	for start := time.Now(); len(t.pending) > 0 && (time.Since(start) < longestPause || t.isIdle()); {
 		shard := t.pending[0]

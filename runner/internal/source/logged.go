@@ -154,7 +154,7 @@ func (q *Sequencer) proposeTime() (m move, ready bool, err error) {
 	deadline := q.Clock.remaining(q.epoch)
 	if q.Clock.Scripted || q.Drain.Err() != nil {
 		m.clock = max(deadline, element.MaxTime)
-	} else if m.clock < deadline && !q.news.Load() {
+	} else if m.clock < deadline && !q.isWanted(true) {
 		q.Task.AwaitUntil(time.UnixMilli(deadline))
 	}
 	return m, m.clock >= deadline, nil

@@ -200,7 +200,7 @@ func (q *Sequencer) idle() bool {
 		return false
 	case q.Clock.Scripted || q.Drain.Err() != nil:
 		q.Task.Clock = max(q.Task.Clock, deadline, element.MaxTime)
-	default:
+	case !q.isWanted(true):
 		q.Task.AwaitUntil(time.UnixMilli(deadline))
 	}
 	return true
