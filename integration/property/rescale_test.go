@@ -74,7 +74,7 @@ func meddle(t *testing.T, scaler *runner.Scaler, dice *rand.Rand, workers int) {
 }
 
 func isRefusal(err error) bool {
-	return slices.ContainsFunc([]string{"cannot take the parallel track", "cannot divide a key", "has no shards"}, func(reason string) bool {
+	return slices.ContainsFunc([]string{"cannot take the parallel track", "cannot divide a key", "has no shards", "no workers to change"}, func(reason string) bool {
 		return strings.Contains(err.Error(), reason)
 	})
 }
