@@ -17,6 +17,7 @@ import (
 	"github.com/tiebeam/tiebeam/internal/colcheck"
 	"github.com/tiebeam/tiebeam/internal/enlist"
 	"github.com/tiebeam/tiebeam/internal/native"
+	"github.com/tiebeam/tiebeam/internal/textfile"
 )
 
 func init() {
@@ -27,8 +28,8 @@ func init() {
 // order of col. The file is replaced when the job starts, and lines appear in it
 // as their epochs end. The Beam counter tiebeam.lines_written has the total.
 //
-// The path "-" is standard output. The URL of a broker's topic, whose connector
-// the program must import, gets a message for each line.
+// The path "-" is standard output. A named pipe holds the job until it has a reader. The URL
+// of a broker's topic, whose connector the program must import, gets a message for each line.
 //
 // In a job that takes checkpoints, a file, Kafka and JetStream get each line exactly
 // once. Standard output, a pipe and MQTT may get the last lines before a crash again.
@@ -86,7 +87,7 @@ func createSink(ctx context.Context, path string) (lineWriter, error) {
 	if broker.IsURL(path) {
 		return createTopic(ctx, path)
 	}
-	return createFile(path)
+	return createFile(ctx, path)
 }
 
 // Identity leaves out a file's path and a topic's servers, in which replicas may
@@ -133,10 +134,10 @@ type fileWriter struct {
 	buffer *bufio.Writer
 }
 
-func createFile(path string) (_ lineWriter, err error) {
+func createFile(ctx context.Context, path string) (_ lineWriter, err error) {
 	file := os.Stdout
 	if path != "-" {
-		if file, err = os.Create(path); err != nil {
+		if file, err = textfile.Create(ctx, path); err != nil {
 			return nil, err
 		}
 	}

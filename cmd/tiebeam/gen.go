@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tiebeam/tiebeam/internal/broker"
+	"github.com/tiebeam/tiebeam/internal/textfile"
 	"github.com/tiebeam/tiebeam/pipelines/linearroad"
 	"github.com/tiebeam/tiebeam/pipelines/smartgrid"
 )
@@ -88,7 +89,7 @@ func writeOutput(ctx context.Context, path string, generate func(io.Writer) erro
 	if broker.IsURL(path) {
 		return fmt.Errorf("%s: gen writes only files; pipe its output to the broker's own client", broker.Name(path))
 	}
-	file := &lazyFile{path: path}
+	file := &lazyFile{create: func() (*os.File, error) { return textfile.Create(ctx, path) }}
 	if !strings.HasSuffix(path, ".gz") {
 		err := generate(interruptible{ctx, file})
 		if err == nil {
@@ -107,13 +108,13 @@ func writeOutput(ctx context.Context, path string, generate func(io.Writer) erro
 // lazyFile is created at the first write, so that a refused setting leaves an
 // existing file alone.
 type lazyFile struct {
-	path string
-	file *os.File
+	create func() (*os.File, error)
+	file   *os.File
 }
 
 func (f *lazyFile) Write(p []byte) (n int, err error) {
 	if f.file == nil {
-		if f.file, err = os.Create(f.path); err != nil {
+		if f.file, err = f.create(); err != nil {
 			return 0, err
 		}
 	}

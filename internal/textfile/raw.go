@@ -21,24 +21,30 @@ func openRaw(ctx context.Context, path string) (*rawReader, error) {
 	raw.report, _ = ctx.Value(progressKey{}).(func(int))
 	if path != Stdin {
 		var err error
-		if raw.file, err = open(ctx, path); err != nil {
+		if raw.file, err = open(ctx, path, os.O_RDONLY); err != nil {
 			return nil, withoutPath(err)
 		}
 	}
 	return raw, nil
 }
 
-// open gives up when ctx ends, since a named pipe does not open until it has a writer.
-func open(ctx context.Context, path string) (*os.File, error) {
+// Create is [os.Create] for writing only. A named pipe that is also open for reading
+// does not wait for its reader, and what was written is lost if that comes too late.
+func Create(ctx context.Context, path string) (*os.File, error) {
+	return open(ctx, path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+}
+
+// open gives up when ctx ends, since a named pipe does not open until its other end does.
+func open(ctx context.Context, path string, flag int) (*os.File, error) {
 	var file *os.File
 	done := make(chan error)
 	go func() {
 		var err error
-		file, err = os.Open(path)
+		file, err = os.OpenFile(path, flag, 0o666)
 		select {
 		case done <- err:
 		case <-ctx.Done():
-			_ = file.Close() // nobody is left to read it
+			_ = file.Close() // nobody is left to use it
 		}
 	}()
 	select {
