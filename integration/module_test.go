@@ -49,7 +49,7 @@ func TestImportsPointDown(t *testing.T) {
 		"internal/journal":           {module + "/runner", module + "/transforms", kafka, nats, mqtt},
 		"runner/internal/checkpoint": {module + "/runner/internal/operator", module + "/runner/internal/engine"},
 		"runner/internal/engine":     {beam},
-		"runner/internal/source":     {beam},
+		"runner/internal/source":     {module + "/runner/internal/model", module + "/runner/internal/operator", module + "/runner/internal/invoke"},
 		"runner/internal/reference":  {module + "/determinism", module + "/runner/internal/engine", module + "/runner/internal/window", module + "/runner/internal/invoke", module + "/runner/internal/codec", module + "/runner/internal/trigger"},
 	}
 	for pkg, prefixes := range forbidden {
@@ -58,5 +58,9 @@ func TestImportsPointDown(t *testing.T) {
 				t.Errorf("%s depends on %s", pkg, dependency)
 			}
 		}
+	}
+	// It writes checkpoints with internal/pack, which looks up the coders that users register with Beam.
+	if imports := build.Go(t, "..", "list", "-f", `{{.Imports}}`, "./runner/internal/source"); strings.Contains(imports, beam) {
+		t.Errorf("runner/internal/source imports Beam: %s", imports)
 	}
 }

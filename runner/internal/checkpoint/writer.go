@@ -10,7 +10,7 @@ import (
 	"github.com/tiebeam/tiebeam/internal/journal"
 	"github.com/tiebeam/tiebeam/internal/pack"
 	"github.com/tiebeam/tiebeam/internal/recoverypb"
-	"github.com/tiebeam/tiebeam/runner/internal/engine"
+	"github.com/tiebeam/tiebeam/runner/internal/element"
 )
 
 // From smallBytes on, a shard's records get a whole buffer, and from blockBytes on they go to the disk.
@@ -50,7 +50,7 @@ type Writer struct {
 type Section struct {
 	round  *round
 	name   string
-	shards [1 + engine.Shards]*pack.Encoder
+	shards [1 + element.Shards]*pack.Encoder
 	err    error
 }
 

@@ -75,3 +75,6 @@ type Receiver interface {
 	// later element should be earlier than it.
 	EndEpoch(watermark int64)
 }
+
+// Shards is how many groups the keys fall into. Checkpoints are written by shard, so it cannot change.
+const Shards = 64

@@ -11,7 +11,7 @@ import (
 
 // Shards is the number of parts that keys are divided into. Tasks own whole
 // shards. Bundles are defined on them, so it is part of the semantics.
-const Shards = 64
+const Shards = element.Shards
 
 // ShardOf returns the shard of an encoded key.
 func ShardOf(key []byte) int { return int(xxhash.Sum64(key) % Shards) }
