@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -67,7 +68,9 @@ func (d *Dir) Load(pipeline int, log *journal.Log, warn func(string)) (*Snapshot
 			Number: number, Final: newest.GetFinal(), Cursors: cursorsOf(newest.end), SharedOffset: newest.end.GetSharedOffset(), fs: d.FS, chain: chain,
 		}, nil
 	}
-	if damage != nil && log.Pruned() {
+	// A pipeline keeps all its entries until its second base. What the log has dropped by then is of others.
+	maps.DeleteFunc(faults, func(number uint64, err error) bool { return number == 1 || err == nil })
+	if len(faults) > 0 && log.Pruned() {
 		return nil, fmt.Errorf("%w; no earlier checkpoint is intact, and the replay log no longer reaches back to the start", damage)
 	} else if damage != nil {
 		warn(fmt.Sprintf("%v; no earlier checkpoint is intact, so falling back to the start of the input", damage))
