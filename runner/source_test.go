@@ -140,6 +140,24 @@ func TestCancelStopsAnEndlessJob(t *testing.T) {
 	}
 }
 
+// A DoFn may give up its work when it sees the cancellation, so the output is not whole.
+func TestJobCancelledInItsLastCallFails(t *testing.T) {
+	for name, run := range map[string]func(context.Context, *beam.Pipeline, ...runner.Option) (beam.PipelineResult, error){
+		"engine": runner.Run, "reference": runner.RunReference,
+	} {
+		t.Run(name, func(t *testing.T) {
+			for range 200 {
+				ctx, cancel := context.WithCancel(t.Context())
+				p, s := beam.NewPipelineWithRoot()
+				beam.ParDo0(s, func(int) { cancel() }, stats.Sum(s, countTo(s, 3)))
+				if _, err := run(ctx, p); !errors.Is(err, context.Canceled) {
+					t.Fatalf("the job ended with %v", err)
+				}
+			}
+		})
+	}
+}
+
 // TestOneCallCannotOutrunItsConsumer counts the elements in flight, which is what
 // flat memory comes down to. BenchmarkOneHugeCall measures it in bytes.
 func TestOneCallCannotOutrunItsConsumer(t *testing.T) {

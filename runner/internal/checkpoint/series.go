@@ -211,6 +211,10 @@ func (s *Series) fill(draft *disk.Draft, r *round) (size int64, err error) {
 
 // finish makes durable all that the checkpoint counts on, before the checkpoint itself.
 func (s *Series) finish(draft *disk.Draft, r *round, end *recoverypb.End) (size int64, err error) {
+	// After a cancellation, a DoFn may have given up work that the checkpoint counts as done.
+	if err := context.Cause(s.ctx); err != nil {
+		return 0, err
+	}
 	if err := doAll(append(r.beforeCommit, s.log.Sync)); err != nil {
 		return 0, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 )
@@ -63,7 +64,8 @@ func (j *Job) Wait() error {
 	defer p.mu.Unlock()
 	delete(p.jobs, j)
 	p.countQueued(-j.queued, p.now()) // what a failure has left behind
-	return j.err
+	// The last task may end, its work given up, before the cancellation gets to Fail.
+	return cmp.Or(j.err, context.Cause(j.ctx))
 }
 
 // Fail ends the job with err. Any goroutine may call it.

@@ -102,7 +102,7 @@ func Run(ctx context.Context, pipelines []model.Pipeline, config Config) error {
 			return err
 		}
 	}
-	return nil
+	return context.Cause(ctx)
 }
 
 func (in *interpreter) guard(body func()) (err error) {
