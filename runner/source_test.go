@@ -142,9 +142,7 @@ func TestCancelStopsAnEndlessJob(t *testing.T) {
 
 // A DoFn may give up its work when it sees the cancellation, so the output is not whole.
 func TestJobCancelledInItsLastCallFails(t *testing.T) {
-	for name, run := range map[string]func(context.Context, *beam.Pipeline, ...runner.Option) (beam.PipelineResult, error){
-		"engine": runner.Run, "reference": runner.RunReference,
-	} {
+	for name, run := range bothRunners {
 		t.Run(name, func(t *testing.T) {
 			for range 200 {
 				ctx, cancel := context.WithCancel(t.Context())
